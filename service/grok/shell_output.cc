@@ -1,6 +1,9 @@
 #include "service/grok/shell_output.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,24 +14,55 @@ namespace {
 
 constexpr absl::string_view kGapMarker = "\n\n... (output truncated) ...\n\n";
 
+// Places in a text, which the compiler works on at once, and those in pairs.
+constexpr size_t kPlaces = 16;
+using Places = uint8_t __attribute__((vector_size(kPlaces)));
+using Pairs = uint16_t __attribute__((vector_size(kPlaces)));
+
+// The places, and room before them for a number's three digits.
+constexpr size_t kWindowChars = 3 + kPlaces;
+
+// Writes the numbers that end just before one of the window's places, up to
+// `out`, and returns where they begin. It may write one byte before that.
+// Whether a number has two digits or three cannot be predicted, so this does
+// not branch: it works out a value for every place, and keeps the right ones.
+char* DecodeWindow(const char* window, char* out) {
+  const auto digits_at = [&](size_t start) {
+    Places chars;
+    std::memcpy(&chars, window + start, sizeof(chars));
+    return chars - '0';
+  };
+  const Places hundreds = digits_at(0) < 10 ? digits_at(0) * 100 : 0;
+  const Places tens = digits_at(1) < 10 ? digits_at(1) * 10 + hundreds : 0;
+  const auto is_end = digits_at(2) < 10 && digits_at(3) >= 10;
+  // At most one number ends in a pair of places.
+  const auto both = std::bit_cast<Pairs>(is_end ? tens + digits_at(2) : 0);
+  const Pairs values = both | both >> 8;
+  const auto steps = std::bit_cast<Pairs>(is_end) != 0;  // True is -1.
+  for (int pair = kPlaces / 2 - 1; pair >= 0; --pair) {
+    out[-1] = static_cast<char>(values[pair]);
+    out += steps[pair];
+  }
+  return out;
+}
+
 }  // namespace
 
 std::string DecodeBytes(absl::string_view byte_array, size_t max_bytes) {
-  std::string bytes(std::min(max_bytes, byte_array.size() / 2), '\0');
-  auto out = bytes.rbegin();
-  unsigned value = 0;
-  unsigned place = 1;
-  for (auto c = byte_array.rbegin();
-       c != byte_array.rend() && out != bytes.rend(); ++c) {
-    if (*c >= '0' && *c <= '9') {
-      value += (*c - '0') * place;
-      place *= 10;
-    } else if (place != 1) {
-      *out++ = static_cast<char>(std::exchange(value, 0));
-      place = 1;
-    }
+  const size_t wanted = std::min(max_bytes, byte_array.size() / 2);
+  std::string bytes(kPlaces + wanted, '\0');
+  char* const limit = &bytes[kPlaces];
+  char* start = limit + wanted;
+  for (; byte_array.size() >= kWindowChars && start > limit;
+       byte_array.remove_suffix(kPlaces)) {
+    start = DecodeWindow(byte_array.end() - kWindowChars, start);
   }
-  bytes.erase(bytes.begin(), out.base());
+  if (start > limit) {
+    std::array<char, kWindowChars> first{};
+    std::ranges::copy_backward(byte_array, first.end());
+    start = DecodeWindow(first.data(), start);
+  }
+  bytes.erase(0, std::max(start, limit) - bytes.data());
   return bytes;
 }
 
