@@ -11,6 +11,7 @@
 #include "boost/asio/signal_set.hpp"
 #include "boost/asio/steady_timer.hpp"
 #include "boost/asio/thread_pool.hpp"
+#include "service/base/buffer.h"
 
 namespace grokd {
 namespace {
@@ -23,7 +24,6 @@ constexpr int kBlockingThreads = 4;
 // Streaming allocates and frees large blocks all the time, and fresh pages cost
 // more to fault in than to fill. So the allocator keeps what is freed, and
 // gives it back once the loop has been quiet for a while.
-constexpr int kLargestReusedBytes = 8 << 20;
 constexpr std::chrono::seconds kQuietTime(1);
 
 // Longer than this is for ever, and would overflow the clock.

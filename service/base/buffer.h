@@ -10,6 +10,10 @@
 
 namespace grokd {
 
+// The allocator is set to keep freed blocks up to this size, and to map larger
+// ones afresh.
+inline constexpr size_t kLargestReusedBytes = 8 << 20;
+
 // Growable bytes for hot paths. Unlike std::string, it can be written in place
 // without being zeroed first, and appending is inlined.
 class Buffer {
