@@ -142,7 +142,7 @@ class Service {
                      lease == nullptr ? "" : Sha256(lease->secret())} {
     rpc::AddGrokService(methods_, sessions_, runtime.store, runtime.events);
     rpc::AddJobService(methods_, jobs_, runtime.loop, runtime.store);
-    rpc::AddGoalService(methods_, goals_);
+    rpc::AddGoalService(methods_, goals_, runtime.store);
     rpc::AddScheduleService(methods_, schedules_, runtime.store);
     rpc::AddClusterService(methods_, heirs_);
     rpc::AddConsoleService(methods_, console_, runtime.store);

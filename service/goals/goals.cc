@@ -34,6 +34,14 @@ absl::StatusOr<GoalRow> RequireGoal(store::Snapshot& snapshot,
                             " has no goal; SetGoal gives it one"));
 }
 
+absl::Status CheckUnfinished(const v1::Goal& goal) {
+  if (goal.state() != v1::GOAL_STATE_COMPLETE) return absl::OkStatus();
+  return Error(reason::kGoalComplete,
+               "the goal is complete; SetGoal gives the session a new one");
+}
+
+}  // namespace
+
 absl::StatusOr<v1::ListGoalsResponse> ListGoals(
     store::Snapshot& snapshot, const v1::ListGoalsRequest& request) {
   ASSIGN_OR_RETURN(sessions::Pager pager,
@@ -49,14 +57,6 @@ absl::StatusOr<v1::ListGoalsResponse> ListGoals(
   response.set_next_page_token(pager.NextPageToken());
   return response;
 }
-
-absl::Status CheckUnfinished(const v1::Goal& goal) {
-  if (goal.state() != v1::GOAL_STATE_COMPLETE) return absl::OkStatus();
-  return Error(reason::kGoalComplete,
-               "the goal is complete; SetGoal gives the session a new one");
-}
-
-}  // namespace
 
 Goals::Goals(const sessions::Runtime& runtime, sessions::Sessions& sessions,
              jobs::Jobs& jobs)
@@ -82,14 +82,6 @@ Goals::Reply Goals::Get(std::string session_id) {
         return RequireGoal(snapshot, session_id);
       }));
   co_return std::move(row.goal);
-}
-
-Task<absl::StatusOr<v1::ListGoalsResponse>> Goals::List(
-    v1::ListGoalsRequest request) {
-  const auto list = [&](store::Snapshot& snapshot) {
-    return ListGoals(snapshot, request);
-  };
-  co_return co_await runtime_.store.Read(list);
 }
 
 Goals::Reply Goals::Pause(std::string session_id) {

@@ -12,6 +12,9 @@
 
 namespace grokd::goals {
 
+absl::StatusOr<v1::ListGoalsResponse> ListGoals(
+    store::Snapshot& snapshot, const v1::ListGoalsRequest& request);
+
 // Goals, for callers. Use it from the loop. Whatever it returns is on disk.
 // Requests must have been validated.
 class Goals final : private Driver::Observer {
@@ -24,8 +27,6 @@ class Goals final : private Driver::Observer {
 
   Reply Set(v1::SetGoalRequest request, std::string caller);
   Reply Get(std::string session_id);
-  Task<absl::StatusOr<v1::ListGoalsResponse>> List(
-      v1::ListGoalsRequest request);
   Reply Pause(std::string session_id);
   Reply Resume(std::string session_id);
   Reply Clear(std::string session_id);

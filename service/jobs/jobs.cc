@@ -238,12 +238,12 @@ Jobs::Reply Jobs::Wait(std::string job_id, Deadline deadline,
 }
 
 Jobs::Reply Jobs::Release(std::string job_id, Requester requester) {
-  CO_RETURN_IF_ERROR((co_await FindWithinReach(job_id, requester)).status());
-  absl::StatusOr<v1::Job> job = co_await Get(job_id, requester);
-  const auto running = running_.find(job_id);
-  if (job.ok() && running != running_.end()) {
+  CO_ASSIGN_OR_RETURN(v1::Job job, co_await Get(job_id, requester));
+  if (const auto running = running_.find(job_id); running != running_.end()) {
     ++running->second->releases;
     running->second->changed.Notify();
+  } else {
+    CO_RETURN_IF_ERROR((co_await FindWithinReach(job_id, requester)).status());
   }
   co_return job;
 }

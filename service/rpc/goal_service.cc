@@ -38,11 +38,6 @@ Reply<v1::GoalResponse> SetGoal(Goals& goals, Call& call,
   co_return co_await Respond(goals.Set(std::move(request), std::move(caller)));
 }
 
-Reply<v1::ListGoalsResponse> ListGoals(Goals& goals, Call& /*call*/,
-                                       v1::ListGoalsRequest request) {
-  return goals.List(std::move(request));
-}
-
 template <Goals::Reply (Goals::*kAct)(std::string)>
 Reply<v1::GoalResponse> OnGoal(Goals& goals, Call& /*call*/,
                                v1::GoalRequest request) {
@@ -62,14 +57,14 @@ absl::Status CheckGoalTerms(absl::string_view check_command,
 }
 
 // None is for agents, who could otherwise clear the goal that holds them.
-void AddGoalService(Methods& methods, Goals& goals) {
+void AddGoalService(Methods& methods, Goals& goals, store::Store& store) {
   using enum Permission;
   const auto add = [&](const char* name, Method method) {
     methods[std::string("/grokd.v1.GoalService/") + name] = std::move(method);
   };
   add("SetGoal", Command(kWrite, goals, SetGoal));
   add("GetGoal", Command(kRead, goals, &OnGoal<&Goals::Get>));
-  add("ListGoals", Command(kRead, goals, ListGoals));
+  add("ListGoals", Query<v1::ListGoalsRequest>(store, goals::ListGoals));
   add("PauseGoal", Command(kWrite, goals, &OnGoal<&Goals::Pause>));
   add("ResumeGoal", Command(kWrite, goals, &OnGoal<&Goals::Resume>));
   add("ClearGoal", Command(kWrite, goals, &OnGoal<&Goals::Clear>));

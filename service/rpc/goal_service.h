@@ -12,8 +12,8 @@ namespace grokd::rpc {
 absl::Status CheckGoalTerms(absl::string_view check_command,
                             const v1::GoalLimits& limits);
 
-// Adds grokd.v1.GoalService. `goals` must outlive `methods`.
-void AddGoalService(Methods& methods, goals::Goals& goals);
+// Adds grokd.v1.GoalService. The others must outlive `methods`.
+void AddGoalService(Methods& methods, goals::Goals& goals, store::Store& store);
 
 }  // namespace grokd::rpc
 
