@@ -95,4 +95,16 @@ std::string JsonString(absl::string_view text) {
   return json + '"';
 }
 
+std::string PercentEncode(absl::string_view bytes, bool (*is_kept)(char)) {
+  std::string encoded;
+  for (const char c : bytes) {
+    if (is_kept(c)) {
+      encoded += c;
+    } else {
+      absl::StrAppendFormat(&encoded, "%%%02X", static_cast<unsigned char>(c));
+    }
+  }
+  return encoded;
+}
+
 }  // namespace grokd

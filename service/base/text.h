@@ -34,6 +34,9 @@ absl::string_view SkipSpace(absl::string_view text);
 // `text` as a JSON string, quotes included.
 std::string JsonString(absl::string_view text);
 
+// `bytes` with %XX in place of each that is not `is_kept`.
+std::string PercentEncode(absl::string_view bytes, bool (*is_kept)(char));
+
 }  // namespace grokd
 
 #endif  // SERVICE_BASE_TEXT_H_

@@ -11,7 +11,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
@@ -26,16 +25,8 @@ constexpr size_t kFirstWindowBytes = 128 << 10;
 constexpr size_t kLastWindowBytes = 128 << 20;
 constexpr size_t kMaxContextBytes = 16 << 20;
 
-std::string PercentEncode(absl::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c) || absl::StrContains("-._~", c)) {
-      encoded += c;
-    } else {
-      absl::StrAppendFormat(&encoded, "%%%02X", static_cast<unsigned char>(c));
-    }
-  }
-  return encoded;
+bool IsUnreserved(char c) {
+  return absl::ascii_isalnum(c) || absl::StrContains("-._~", c);
 }
 
 // A confined agent can write here, and must not lead the service elsewhere.
@@ -139,7 +130,7 @@ std::optional<Path> FindTranscript(const Path& sessions, const Thread& thread) {
   const std::optional<Path> root = RealPath(sessions);
   if (!root) return std::nullopt;
   // The CLI names the folder of a long directory by a hash.
-  const std::string name = PercentEncode(thread.cwd.native());
+  const std::string name = PercentEncode(thread.cwd.native(), IsUnreserved);
   const std::vector<Path> parents = name.size() <= NAME_MAX
                                         ? std::vector<Path>{*root / name}
                                         : ListDirectory(*root);

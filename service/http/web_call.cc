@@ -5,9 +5,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "boost/endian/conversion.hpp"
+#include "service/base/text.h"
 #include "service/rpc/decode.h"
 #include "service/rpc/wire_status.h"
 
@@ -42,24 +45,33 @@ absl::StatusOr<absl::string_view> TakeMessage(absl::string_view& frames) {
 }
 
 // As gRPC's protocol has it, which leaves spaces alone.
-std::string PercentEncoded(absl::string_view text) {
-  std::string encoded;
-  for (const unsigned char byte : text) {
-    if (absl::ascii_isprint(byte) && byte != '%') {
-      encoded += static_cast<char>(byte);
-    } else {
-      absl::StrAppendFormat(&encoded, "%%%02X", byte);
+bool IsPlainInMessage(char c) { return absl::ascii_isprint(c) && c != '%'; }
+
+// A number and a unit, as in "1500m".
+absl::StatusOr<absl::Duration> ParseTimeout(absl::string_view header) {
+  constexpr std::pair<absl::string_view, absl::Duration> kUnits[] = {
+      {"H", absl::Hours(1)},        {"M", absl::Minutes(1)},
+      {"S", absl::Seconds(1)},      {"m", absl::Milliseconds(1)},
+      {"u", absl::Microseconds(1)}, {"n", absl::Nanoseconds(1)}};
+  for (const auto& [letter, unit] : kUnits) {
+    absl::string_view digits = header;
+    uint32_t count = 0;
+    if (absl::ConsumeSuffix(&digits, letter) &&
+        absl::SimpleAtoi(digits, &count)) {
+      return count * unit;
     }
   }
-  return encoded;
+  return InvalidField("grpc-timeout",
+                      "must be a number and one of H, M, S, m, u and n");
 }
 
 absl::Cord Trailers(const absl::Status& status) {
   const rpc::WireStatus wire = rpc::ToWire(status);
   if (status.ok()) return absl::Cord("grpc-status: 0\r\n");
   return absl::Cord(absl::StrCat(
-      "grpc-status: ", wire.code, "\r\n",                      //
-      "grpc-message: ", PercentEncoded(wire.message), "\r\n",  //
+      "grpc-status: ", wire.code, "\r\n",  //
+      "grpc-message: ", PercentEncode(wire.message, IsPlainInMessage),
+      "\r\n",  //
       "grpc-status-details-bin: ", absl::Base64Escape(wire.details), "\r\n"));
 }
 
@@ -109,6 +121,10 @@ Task<> WebCall::ServePage(const rpc::Methods& pages,
 
 Task<absl::StatusOr<bool>> WebCall::Read(google::protobuf::Message& request) {
   if (!body_) {
+    if (const auto header = Header("grpc-timeout")) {
+      CO_ASSIGN_OR_RETURN(const absl::Duration timeout, ParseTimeout(*header));
+      deadline_ = absl::Now() + timeout;
+    }
     CO_ASSIGN_OR_RETURN(body_, co_await connection_.ReadBody(
                                    rpc::kMaxRequestBytes + kPrefixBytes));
     unread_ = *body_;

@@ -28,6 +28,8 @@ class WebCall final : public rpc::IncomingCall {
   }
   Task<absl::StatusOr<bool>> Read(google::protobuf::Message& request) override;
   Flag& cancelled() override { return connection_.closed(); }
+  // It is known once the request has been read.
+  absl::Time deadline() const override { return deadline_; }
 
  private:
   Entrance entrance() const override { return Entrance::kNetwork; }
@@ -40,6 +42,7 @@ class WebCall final : public rpc::IncomingCall {
   Connection& connection_;
   std::optional<std::string> body_;
   absl::string_view unread_;
+  absl::Time deadline_ = absl::InfiniteFuture();
 };
 
 }  // namespace grokd::http

@@ -14,7 +14,7 @@ from harness.hosts import await_down
 from harness.jobs import Agent, background, output, until, wake_ups
 from harness.model import answer, shell
 from harness.service import eventually
-from harness.web import Web
+from harness.web import Web, WebError, bearer
 
 TRACE = "00-0123456789abcdef0123456789abcdef-00000000000000a1-01"
 
@@ -124,6 +124,22 @@ def test_the_owner_keeps_the_deadline_even_if_the_host_between_freezes(a, b, wor
     finally:
         a.process.send_signal(signal.SIGCONT)
     assert run.code() == StatusCode.DEADLINE_EXCEEDED
+
+
+def test_a_browsers_deadline_reaches_the_owner(hosts, b, work):
+    a = hosts.add("a", http="127.0.0.1:0")
+    request = api.RunRequest(prompt=gated(work / "never"), session_id="s", host="b")
+    run = Web(a.http).unary_unary(
+        "/grokd.v1.GrokService/Run",
+        request_serializer=api.RunRequest.SerializeToString,
+        response_deserializer=api.Turn.FromString,
+    )
+    for timeout, code in (("1.5s", "INVALID_ARGUMENT"), ("1500m", "DEADLINE_EXCEEDED")):
+        with pytest.raises(WebError) as error:
+            run(request, timeout=None, metadata=bearer(a.token()) | {"grpc-timeout": timeout})
+        assert error.value.code() == StatusCode[code]
+
+    assert b.Wait(session_id="s", timeout="20s").state == api.TURN_STATE_STOPPED
 
 
 def test_a_host_that_drains_lets_a_run_through_it_end(hosts, b, work):
