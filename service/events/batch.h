@@ -24,8 +24,9 @@
 #include "absl/time/time.h"
 #include "grokd/v1/event.pb.h"
 #include "service/base/buffer.h"
+#include "service/base/wire.h"
 #include "service/events/padded.h"
-#include "service/events/wire.h"
+#include "service/store/stored_batch.h"
 
 namespace grokd::events {
 
@@ -91,12 +92,10 @@ class Batch {
     return {records_.view(), lines_.view(), first};
   }
   int64_t events() const { return events_; }
-  // About how many bytes it takes to send all of it.
-  int64_t weight() const {
-    constexpr int64_t kEnvelopeBytes = 20;
-    return static_cast<int64_t>(records_.size() + lines_.size()) +
-           events_ * kEnvelopeBytes;
+  store::BatchColumns columns() const {
+    return {records_.view(), lines_.view(), events_};
   }
+  int64_t weight() const { return columns().weight(); }
 
  private:
   char* BeginRecord(size_t size) {

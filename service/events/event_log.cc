@@ -19,15 +19,14 @@ BatchView ViewOf(const store::StoredBatch& batch) {
 int64_t EventLog::Append(store::Transaction& transaction, store::LogKey log,
                          std::shared_ptr<const Batch> batch,
                          Activity activity) {
-  const BatchView view = batch->view();
-  const int64_t last = store::AppendBatch(
-      transaction, log,
-      {view.records, view.lines, batch->events(), batch->weight()},
-      /*seal=*/activity == Activity::kIdle && log != store::kFeed);
+  using enum store::Appender::Next;
+  const store::BatchColumns columns = batch->columns();
+  const int64_t last = transaction.logs().Append(
+      log, columns, activity == Activity::kBusy ? kMore : kNothing);
   transaction.OnCommit([=, this, batch = std::move(batch)]() mutable {
     if (log != store::kFeed) {
-      metrics::RecordBatch(batch->events(),
-                           std::ssize(view.records) + std::ssize(view.lines));
+      metrics::RecordBatch(batch->events(), std::ssize(columns.records) +
+                                                std::ssize(columns.lines));
     }
     const auto topic = topics_.find(log);
     if (topic == topics_.end()) return;
@@ -38,7 +37,7 @@ int64_t EventLog::Append(store::Transaction& transaction, store::LogKey log,
 
 void EventLog::Delete(store::Transaction& transaction, store::LogKey log,
                       absl::Status why) {
-  store::DeleteLog(transaction, log);
+  transaction.logs().Delete(log);
   transaction.OnCommit([this, log, why = std::move(why)] {
     const auto topic = topics_.find(log);
     if (topic != topics_.end()) topic->second.End(why);

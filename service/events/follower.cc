@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "service/base/errors.h"
 
@@ -13,7 +12,7 @@ namespace {
 
 constexpr absl::Duration kPollInterval = absl::Seconds(1);
 
-// The news of each can weigh store::kSealedWeight.
+// The news of each can weigh a megabyte.
 constexpr size_t kLogsPerRead = 128;
 
 }  // namespace
@@ -41,7 +40,6 @@ Task<> Follower::Run(Flag& stop) {
 
 // What a failed read misses, the next poll finds.
 Task<> Follower::CatchUp() {
-  using News = std::vector<store::LogNews>;
   std::set<store::LogKey> logs = std::exchange(stale_, {});
   while (!logs.empty()) {
     std::map<store::LogKey, int64_t> cursors;
@@ -52,13 +50,14 @@ Task<> Follower::CatchUp() {
       const int64_t head = topic->second.head().last;
       cursors[topic->first] = head < 0 ? INT64_MAX : head;
     }
-    absl::StatusOr<News> all = co_await events_.store_.Read(
-        [&](store::Snapshot& snapshot) {
-          return absl::StatusOr<News>(store::ReadNews(snapshot, cursors));
+    absl::StatusOr<store::News> news = co_await events_.store_.Read(
+        [&](store::Snapshot& snapshot) -> absl::StatusOr<store::News> {
+          return store::ReadNews(snapshot, cursors, journals_);
         },
         store::Consistency::kEachStatement);
-    if (!all.ok()) co_return;
-    for (store::LogNews& news : *all) Tell(std::move(news));
+    if (!news.ok()) co_return;
+    journals_ = std::move(news->journals);
+    for (store::LogNews& item : news->items) Tell(std::move(item));
   }
 }
 
@@ -66,17 +65,17 @@ void Follower::Tell(store::LogNews news) {
   const auto found = events_.topics_.find(news.log);
   if (found == events_.topics_.end()) return;
   Topic& topic = found->second;
-  const LogHead head{news.last,
-                     news.is_busy ? Activity::kBusy : Activity::kIdle};
   store::StoredBatch& newest = news.newest;
+  const LogHead head{newest.last,
+                     news.is_busy ? Activity::kBusy : Activity::kIdle};
   if (news.is_deleted) {
     topic.End(Error(reason::kNoSession, "the session has been deleted"));
-  } else if (newest.first == 0) {
+  } else if (newest.empty()) {
     topic.Advance(head);
-  } else {
+  } else if (head.last > topic.head().last) {
+    const int64_t events = newest.columns().events;
     topic.Publish(std::make_shared<Batch>(std::move(newest.records),
-                                          std::move(newest.lines),
-                                          newest.last - newest.first + 1),
+                                          std::move(newest.lines), events),
                   head);
   }
 }

@@ -27,6 +27,7 @@ class Follower {
 
   EventLog& events_;
   std::set<store::LogKey> stale_;
+  store::JournalCursors journals_;
   Signal woken_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "service/store/batch_table.h"
+#include "service/store/stored_batch.h"
 
 namespace grokd::events {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "service/base/buffer.h"
 #include "service/base/text.h"
+#include "service/base/wire.h"
 #include "service/events/cut.h"
-#include "service/events/wire.h"
 
 namespace grokd::events {
 namespace {

@@ -33,7 +33,7 @@ std::string Gist(absl::string_view text) {
 }
 
 bool IsDelta(const events::Entry& entry) {
-  using events::wire::BytesTag;
+  using wire::BytesTag;
   return entry.body.front() == BytesTag(v1::Event::kTextDeltaFieldNumber) ||
          entry.body.front() == BytesTag(v1::Event::kThoughtDeltaFieldNumber);
 }

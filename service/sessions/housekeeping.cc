@@ -33,15 +33,14 @@ bool IsInUse(store::Snapshot& snapshot, const std::string& cwd) {
 bool Sweep(store::Transaction& transaction, absl::Time cutoff) {
   const std::vector<store::SessionKey> expired =
       store::DeleteTurnsEndedBefore(transaction, cutoff, kTurnsPerSweep);
+  store::Appender& logs = transaction.logs();
   for (const store::SessionKey key : std::set(expired.begin(), expired.end())) {
-    store::ExpireEvents(
-        transaction, key,
-        store::OldestTurnCursor(transaction, key)
-            .value_or(store::GetLogRange(transaction, key).last));
+    logs.Expire(
+        key,
+        store::OldestTurnCursor(transaction, key).value_or(logs.Last(key)));
   }
-  store::ExpireEvents(
-      transaction, store::kFeed,
-      store::LastEventBefore(transaction, store::kFeed, cutoff));
+  logs.Expire(store::kFeed,
+              store::LastEventBefore(transaction, store::kFeed, cutoff));
   return expired.size() == kTurnsPerSweep;
 }
 

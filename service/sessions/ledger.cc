@@ -79,7 +79,7 @@ v1::Turn NewTurn(Transaction& transaction, SessionRow& row,
   turn.set_wake_chain(origin.wake_chain);
   turn.set_traceparent(origin.traceparent);
   turn.set_access(request.access());
-  turn.set_cursor(store::GetLogRange(transaction, row.key).last);
+  turn.set_cursor(transaction.logs().Last(row.key));
   *turn.mutable_create_time() = ToProto(absl::Now());
   store::InsertTurn(transaction, row.key, turn, origin.fingerprint);
   return turn;
@@ -243,7 +243,7 @@ void Ledger::End(Transaction& transaction, SessionRow row, int number,
   whole = store::GetTurn(transaction, {row.key, number});
   whole.MergeFrom(outcome);
   whole.set_num_turns(row.session.num_turns());
-  whole.set_end_cursor(store::GetLogRange(transaction, row.key).last + 1);
+  whole.set_end_cursor(transaction.logs().Last(row.key) + 1);
   *whole.mutable_end_time() = ToProto(absl::Now());
 
   // The event keeps the result whole, for ReadPayload.

@@ -34,18 +34,18 @@ size_t DecompressedSize(absl::string_view frame) {
   return ZSTD_getFrameContentSize(frame.data(), frame.size());
 }
 
-bool Decompress(absl::string_view frame, Buffer& out) {
+void Decompress(absl::string_view frame, Buffer& out, Connection& source) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)>
       context(ZSTD_createDCtx(), ZSTD_freeDCtx);
-  const size_t size = DecompressedSize(frame);
-  if (size > kMaxContentBytes) return false;
-  char* end = out.Reserve(size);
-  if (ZSTD_decompressDCtx(context.get(), end, size, frame.data(),
-                          frame.size()) != size) {
-    return false;
+  if (const size_t size = DecompressedSize(frame); size <= kMaxContentBytes) {
+    char* end = out.Reserve(size);
+    if (ZSTD_decompressDCtx(context.get(), end, size, frame.data(),
+                            frame.size()) == size) {
+      out.Commit(end + size);
+      return;
+    }
   }
-  out.Commit(end + size);
-  return true;
+  source.ReportDamage("a batch of events cannot be decoded");
 }
 
 }  // namespace grokd::store

@@ -5,6 +5,7 @@
 
 #include "absl/strings/string_view.h"
 #include "service/base/buffer.h"
+#include "service/store/connection.h"
 
 namespace grokd::store {
 
@@ -14,8 +15,8 @@ Buffer Compress(absl::string_view bytes);
 // What a frame says that it holds. If it is damaged, that can be anything.
 size_t DecompressedSize(absl::string_view frame);
 
-// Appends a frame's contents to `out`. False if the frame is damaged.
-[[nodiscard]] bool Decompress(absl::string_view frame, Buffer& out);
+// Appends a frame's contents to `out`, or reports damage to its `source`.
+void Decompress(absl::string_view frame, Buffer& out, Connection& source);
 
 }  // namespace grokd::store
 

@@ -40,7 +40,7 @@ class Database {
   virtual std::unique_ptr<Connection> NewReader() = 0;
   virtual void BeginRead(Connection& reader, Consistency consistency) = 0;
 
-  // The least time between the starts of two transactions of kOwnLogs.
+  // The time between the starts of transactions of kOwnLogs, under steady load.
   virtual absl::Duration AppendInterval() const = 0;
 
   // One thread calls these. Begin returns the connection to write with.

@@ -91,7 +91,7 @@ void Advertise(Transaction& transaction, const HostRow& host) {
       "UPDATE hosts SET address = ?, certificate = ?, token_digest = ?"
       " WHERE name = ?",
       {address, host.certificate, host.token_digest, transaction.host()});
-  transaction.NoteChange(kHostsChanged);
+  transaction.logs().NoteChange(kHostsChanged);
 }
 
 // Its last transaction may be open on a connection that is half closed.
@@ -164,13 +164,14 @@ absl::StatusOr<Unfinished> TakeOver(Transaction& transaction,
   }
   Connection& db = transaction.db();
   BeginEpoch(db, name);
+  transaction.logs().Recover(host->name);
   Unfinished unfinished = ListUnfinished(db, name);
   for (const absl::string_view table : kOwnedTables) {
     db.Execute(absl::StrCat("UPDATE ", table, " SET host = ? WHERE host = ?"),
                {db.host(), name});
   }
   db.Execute("DELETE FROM hosts WHERE name = ?", {name});
-  transaction.NoteChange(kHostsChanged);
+  transaction.logs().NoteChange(kHostsChanged);
   return unfinished;
 }
 

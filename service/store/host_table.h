@@ -17,7 +17,7 @@
 
 namespace grokd::store {
 
-// What Transaction::NoteChange calls this table. No log has this key.
+// What Appender::NoteChange calls this table. No log has this key.
 inline constexpr int64_t kHostsChanged = -1;
 
 struct HostRow {

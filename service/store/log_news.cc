@@ -1,82 +1,108 @@
 #include "service/store/log_news.h"
 
-#include <string>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "service/store/compression.h"
+#include "service/store/journal_table.h"
 
 namespace grokd::store {
 namespace {
 
-// A session that falls idle has its log sealed, so a loose row says all. A slow
-// stream is sealed too, every so often, and that small row is worth bringing:
-// each subscriber would otherwise go to the store for it.
-constexpr absl::string_view kNews = R"sql(
+// Each log's state, beside each of its newest rows that is small: subscribers
+// would otherwise go to the store for them, one by one. A log that goes on in a
+// journal is busy, which spares looking.
+constexpr absl::string_view kSealedNews = R"sql(
     SELECT w.log,
-      CASE WHEN b.is_loose OR w.log = 0 THEN false
+      CASE WHEN e.host IS NOT NULL OR w.log = 0 THEN false
         ELSE NOT EXISTS (SELECT FROM sessions WHERE id = w.log) END,
-      CASE WHEN w.log = 0
+      CASE WHEN e.host IS NOT NULL THEN true
+        WHEN w.log = 0
           THEN EXISTS (SELECT FROM running) OR EXISTS (SELECT FROM queued)
-        WHEN b.is_loose THEN true
         ELSE EXISTS (SELECT FROM running WHERE session = w.log)
           OR EXISTS (SELECT FROM queued WHERE session = w.log) END,
-      CASE WHEN b.is_loose THEN b.last
-        ELSE coalesce((SELECT max(last) FROM loose_batches WHERE log = w.log),
-          (SELECT max(last) FROM batches WHERE log = w.log),
-          (SELECT through FROM expired WHERE log = w.log), 0) END,
-      b.first, b.last, b.records, b.lines
+      coalesce(e.last, (SELECT through FROM expired WHERE log = w.log), 0),
+      e.host, b.first, b.last, b.records, b.lines
     FROM unnest(CAST(string_to_array(encode(?, 'escape'), ' ') AS BIGINT[]),
                 CAST(string_to_array(encode(?, 'escape'), ' ') AS BIGINT[]))
       AS w (log, cursor)
     LEFT JOIN LATERAL (
-      SELECT * FROM (
-        SELECT false AS is_loose, first, last, records, lines FROM batches
-        WHERE log = w.log AND last > w.cursor ORDER BY last DESC LIMIT 1) sealed
-      WHERE octet_length(records) + octet_length(lines) < 32768
-      UNION ALL
-      SELECT true, first, last, records, lines FROM loose_batches
-      WHERE log = w.log AND last > w.cursor) b ON true
+      SELECT last, host FROM batches WHERE log = w.log
+      ORDER BY last DESC LIMIT 1) e ON true
+    LEFT JOIN LATERAL (
+      SELECT first, last, records, lines FROM batches
+      WHERE e.last > w.cursor AND log = w.log AND last > w.cursor
+      ORDER BY last DESC LIMIT 16) b
+      ON octet_length(records) + octet_length(lines) < 32768
     ORDER BY w.log, b.last)sql";
 
-// Joins a row of kNews to `newest`. The first is left out if it is heavy.
-void AddRow(const Rows& rows, StoredBatch& newest, Connection& db) {
-  const absl::string_view records = rows.Bytes(6);
-  const absl::string_view lines = rows.Bytes(7);
-  if (newest.first == 0) {
-    const size_t size = DecompressedSize(records) + DecompressedSize(lines);
-    if (std::cmp_greater(size, kSealedWeight)) return;
-    newest.first = rows.Int(4);
+constexpr size_t kMaxBroughtBytes = 64 << 10;
+
+// The row that is beside a state, or else an empty batch.
+StoredBatch SmallRow(const Rows& rows, Connection& db) {
+  const absl::string_view records = rows.Bytes(7);
+  const absl::string_view lines = rows.Bytes(8);
+  if (rows.IsNull(5) ||
+      DecompressedSize(records) + DecompressedSize(lines) > kMaxBroughtBytes) {
+    return {};
   }
-  newest.last = rows.Int(5);
-  if (!Decompress(records, newest.records) ||
-      !Decompress(lines, newest.lines)) {
-    db.ReportDamage("a batch of events cannot be decoded");
-  }
+  StoredBatch batch{rows.Int(5), rows.Int(6)};
+  Decompress(records, batch.records, db);
+  Decompress(lines, batch.lines, db);
+  return batch;
 }
 
-}  // namespace
-
-std::vector<LogNews> ReadNews(Snapshot& snapshot,
-                              const std::map<LogKey, int64_t>& cursors) {
+// Returns the hosts in whose journals the logs go on.
+std::set<std::string> AddSealedNews(Connection& db,
+                                    const std::map<LogKey, int64_t>& cursors,
+                                    std::vector<LogNews>& items) {
   std::vector<int64_t> logs;
   std::vector<int64_t> places;
   for (const auto& [log, cursor] : cursors) {
     logs.push_back(log);
     places.push_back(cursor);
   }
-  std::vector<LogNews> all;
-  Rows rows = snapshot.db().Query(
-      kNews, {absl::StrJoin(logs, " "), absl::StrJoin(places, " ")});
+  std::set<std::string> hosts;
+  std::map<LogKey, LogNews> states;
+  Rows rows = db.Query(kSealedNews,
+                       {absl::StrJoin(logs, " "), absl::StrJoin(places, " ")});
   while (rows.Next()) {
-    if (all.empty() || all.back().log != rows.Int(0)) {
-      all.push_back({rows.Int(0), rows.Int(1) != 0, rows.Int(2) != 0});
+    const LogKey log = rows.Int(0);
+    const int64_t last = rows.Int(3);
+    if (!rows.IsNull(4)) hosts.emplace(rows.Bytes(4));
+    LogNews& state = states[log] = {log, rows.Int(1) != 0, rows.Int(2) != 0,
+                                    StoredBatch::EmptyAfter(last)};
+    StoredBatch batch = SmallRow(rows, db);
+    if (batch.empty()) continue;
+    if (batch.last == last) {
+      state.newest = std::move(batch);
+    } else {
+      items.push_back({log, false, /*is_busy=*/true, std::move(batch)});
     }
-    LogNews& news = all.back();
-    news.last = rows.Int(3);
-    if (!rows.IsNull(4)) AddRow(rows, news.newest, snapshot.db());
   }
-  return all;
+  for (auto& [log, state] : states) items.push_back(std::move(state));
+  return hosts;
+}
+
+}  // namespace
+
+News ReadNews(Snapshot& snapshot, const std::map<LogKey, int64_t>& cursors,
+              const JournalCursors& journals) {
+  Connection& db = snapshot.db();
+  News news{.journals = journals};
+  const auto add = [&](const JournalEntry& entry) {
+    StoredBatch batch = StoredBatch::EmptyAfter(entry.first - 1);
+    batch.Extend(entry.batch);
+    news.items.push_back(
+        {entry.log, false, /*is_busy=*/true, std::move(batch)});
+  };
+  for (const std::string& host : AddSealedNews(db, cursors, news.items)) {
+    if (host == db.host()) continue;
+    int64_t& next = news.journals[host];
+    next = ReadJournal(db, {host, next}, add);
+  }
+  return news;
 }
 
 }  // namespace grokd::store

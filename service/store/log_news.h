@@ -5,25 +5,36 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
-#include "service/store/batch_table.h"
+#include "service/store/store.h"
+#include "service/store/stored_batch.h"
 
 namespace grokd::store {
 
+// How a log stood at some time.
 struct LogNews {
   LogKey log = 0;
   bool is_deleted = false;
-  bool is_busy = false;  // Its session has a queued or running turn.
-  int64_t last = 0;
-  // The newest events, if `first` is not 0. They may begin before the cursor
-  // or, if those after it are many, well after.
+  bool is_busy = false;  // Its session had a queued or running turn.
+  // It ended where this does. This is empty if its last row was too heavy to
+  // bring, and may begin before a cursor or well after.
   StoredBatch newest;
 };
 
-// The news of each log since its cursor, in one statement.
-std::vector<LogNews> ReadNews(Snapshot& snapshot,
-                              const std::map<LogKey, int64_t>& cursors);
+// The row to go on from, in each host's journal.
+using JournalCursors = std::map<std::string, int64_t>;
+
+struct News {
+  std::vector<LogNews> items;
+  JournalCursors journals;
+};
+
+// The news of each log since its cursor. That of other logs which share a
+// journal with them comes too, and will not come again.
+News ReadNews(Snapshot& snapshot, const std::map<LogKey, int64_t>& cursors,
+              const JournalCursors& journals);
 
 }  // namespace grokd::store
 

@@ -74,27 +74,23 @@ CREATE TABLE running (
   host TEXT NOT NULL,
   caller TEXT NOT NULL);
 
+-- Unless `host` is NULL, the log may go on in that host's journal, from the row
+-- numbered `sequel`.
 CREATE TABLE batches (
   log INTEGER NOT NULL,
   last INTEGER NOT NULL,
   first INTEGER NOT NULL,
   time INTEGER NOT NULL,
+  host TEXT,
+  sequel INTEGER NOT NULL,
   records BLOB NOT NULL,
   lines BLOB NOT NULL,
   PRIMARY KEY (log, last));
 
--- Batches that have yet to be sealed. A log's lie side by side, so adding one
--- writes a single page, and sealing them all two or three. `run_weight` is the
--- weight of a row and those before it.
-CREATE TABLE loose_batches (
-  log INTEGER NOT NULL,
-  last INTEGER NOT NULL,
-  first INTEGER NOT NULL,
-  time INTEGER NOT NULL,
-  run_weight INTEGER NOT NULL,
-  records BLOB NOT NULL,
-  lines BLOB NOT NULL,
-  PRIMARY KEY (log, last)) WITHOUT ROWID;
+CREATE TABLE journal (
+  number INTEGER PRIMARY KEY,
+  host TEXT NOT NULL,
+  entries BLOB NOT NULL);
 
 CREATE TABLE expired (log INTEGER PRIMARY KEY, through INTEGER NOT NULL);
 
@@ -196,6 +192,10 @@ CREATE TABLE fences (
   epoch BIGINT NOT NULL,
   commits BIGINT NOT NULL);
 
+-- Each host numbers its own rows.
+ALTER TABLE journal
+  DROP CONSTRAINT journal_pkey, ADD PRIMARY KEY (host, number);
+
 CREATE INDEX ON sessions (host);
 CREATE INDEX ON queued (host);
 CREATE INDEX ON running (host, caller);
@@ -206,8 +206,7 @@ CREATE INDEX ON schedules (host, due) WHERE due IS NOT NULL;
 -- They are compressed already.
 ALTER TABLE batches
   ALTER records SET STORAGE EXTERNAL, ALTER lines SET STORAGE EXTERNAL;
-ALTER TABLE loose_batches
-  ALTER records SET STORAGE EXTERNAL, ALTER lines SET STORAGE EXTERNAL;
+ALTER TABLE journal ALTER entries SET STORAGE EXTERNAL;
 )sql"};
 
 }  // namespace

@@ -28,8 +28,10 @@ class SqliteDatabase final : public Database {
     if (consistency == Consistency::kSnapshot) reader.Execute("BEGIN");
   }
 
+  // A disk that syncs sooner would be kept busy with a line or two at a time,
+  // and the CPU that this takes lengthens the tail of the delays.
   absl::Duration AppendInterval() const override {
-    return absl::ZeroDuration();
+    return absl::Microseconds(750);
   }
 
   Connection& Begin(Reach /*reach*/) override {

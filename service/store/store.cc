@@ -10,7 +10,6 @@
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/metrics/metrics.h"
-#include "service/store/batch_table.h"
 #include "service/store/sqlite_connection.h"
 
 namespace grokd::store {
@@ -18,16 +17,23 @@ namespace {
 
 constexpr absl::Duration kOutageRetryInterval = absl::Milliseconds(100);
 
+// After a pause, this many commits of appends follow each other at once.
+constexpr int kUnspacedAppends = 32;
+
 }  // namespace
 
 bool Transaction::Attempt(absl::FunctionRef<bool(Transaction&)> part) {
   const size_t earlier_effects = effects_.size();
+  const size_t earlier_changes = logs_.changed_.size();
   db().Execute("SAVEPOINT part");
   const bool succeeded = part(*this);
   if (!succeeded) {
     db().Execute("ROLLBACK TO part");
     effects_.resize(earlier_effects);
-    tails_.clear();
+    if (logs_.changed_.size() > earlier_changes) {
+      logs_.Forget();
+      logs_.Begin(db());
+    }
   }
   db().Execute("RELEASE part");
   return succeeded;
@@ -102,33 +108,39 @@ void Store::PendingWrite::await_suspend(std::coroutine_handle<> task) {
   {
     const std::lock_guard lock(store.mutex_);
     store.waiting_.push_back(this);
+    if (reach == Reach::kOwnLogs && !store.is_idle_) return;
   }
   store.has_work_.notify_one();
 }
 
 Reach Store::ReachOf(const Group& group) {
+  if (group.empty()) return Reach::kOwnLogs;
   return std::ranges::max(group, {}, &PendingWrite::reach)->reach;
+}
+
+// Returns nothing once the store is closing and all has been written.
+Store::Group Store::AwaitGroup() {
+  std::unique_lock lock(mutex_);
+  if (!HasPassed(next_append_)) {
+    has_work_.wait_until(lock, next_append_, [&] {
+      return closing_ || ReachOf(waiting_) == Reach::kEverything;
+    });
+  }
+  is_idle_ = true;
+  has_work_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
+  is_idle_ = false;
+  if (ReachOf(waiting_) == Reach::kOwnLogs) {
+    const absl::Duration interval = database_->AppendInterval();
+    next_append_ = std::max(next_append_, After(-kUnspacedAppends * interval)) +
+                   absl::ToChronoNanoseconds(interval);
+  }
+  return std::exchange(waiting_, {});
 }
 
 void Store::WriteGroups() {
   bool was_failing = false;
-  Deadline next_append;
-  while (true) {
-    std::unique_lock lock(mutex_);
-    has_work_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
-    if (!HasPassed(next_append)) {
-      has_work_.wait_until(lock, next_append, [&] {
-        return closing_ || ReachOf(waiting_) == Reach::kEverything;
-      });
-    }
-    Group group = std::exchange(waiting_, {});
-    lock.unlock();
-    if (group.empty()) return;
-
+  for (Group group = AwaitGroup(); !group.empty(); group = AwaitGroup()) {
     const auto start = Deadline::clock::now();
-    if (ReachOf(group) == Reach::kOwnLogs) {
-      next_append = After(database_->AppendInterval());
-    }
     const absl::Status status = Commit(group);
     metrics::RecordCommit(absl::FromChrono(Deadline::clock::now() - start),
                           status.ok());
@@ -142,10 +154,10 @@ void Store::WriteGroups() {
 
 absl::Status Store::Commit(const Group& group) {
   Connection& db = database_->Begin(ReachOf(group));
-  // Another host may have added to it.
-  if (!db.host().empty()) tails_.erase(kFeed);
-  Transaction transaction(db, tails_);
+  logs_.Begin(db);
+  Transaction transaction(db, logs_);
   for (PendingWrite* write : group) {
+    logs_.Allow(write->reach);
     if (write->reach == Reach::kOwnLogs) {
       write->apply(transaction);  // It cannot refuse, so it needs no savepoint.
     } else {
@@ -158,8 +170,8 @@ absl::Status Store::Commit(const Group& group) {
     const std::lock_guard lock(mutex_);
     if (!waiting_.empty()) Answer(std::exchange(waiting_, {}), why);
   };
-  absl::Status status = database_->Commit(transaction.changed_, refuse_others);
-  if (!status.ok()) tails_.clear();
+  absl::Status status = database_->Commit(logs_.Finish(), refuse_others);
+  if (!status.ok()) logs_.Forget();
   return status;
 }
 

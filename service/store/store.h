@@ -12,13 +12,13 @@
 #include <type_traits>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "service/async/loop.h"
 #include "service/async/task.h"
 #include "service/base/files.h"
 #include "service/base/status_macros.h"
+#include "service/store/appender.h"
 #include "service/store/connection.h"
 #include "service/store/database.h"
 
@@ -36,13 +36,6 @@ class Snapshot {
   Connection& db_;
 };
 
-// What the writer remembers of a log's end, to save a query for each append.
-struct LogTail {
-  int64_t last = 0;
-  int64_t loose_weight = 0;  // Of all the log's loose rows.
-};
-using LogTails = absl::flat_hash_map<int64_t, LogTail>;
-
 // A change that happens whole or not at all. It sees all earlier changes.
 class Transaction : public Snapshot {
  public:
@@ -53,19 +46,14 @@ class Transaction : public Snapshot {
   // Runs a part of the change, and undoes that part if it returns false.
   bool Attempt(absl::FunctionRef<bool(Transaction&)> part);
 
-  // Has the other hosts woken for a log, once the change is on disk.
-  void NoteChange(int64_t log) { changed_.push_back(log); }
-
-  // For batch_table.cc. It is emptied whenever anything is undone.
-  LogTails& tails() { return tails_; }
+  Appender& logs() { return logs_; }
 
  private:
   friend class Store;
-  Transaction(Connection& db, LogTails& tails) : Snapshot(db), tails_(tails) {}
+  Transaction(Connection& db, Appender& logs) : Snapshot(db), logs_(logs) {}
 
-  LogTails& tails_;
+  Appender& logs_;
   std::vector<Callback> effects_;
-  std::vector<int64_t> changed_;
 };
 
 // The service's durable state. Call it from the loop.
@@ -135,18 +123,21 @@ class Store {
   absl::Status WithSnapshot(Consistency consistency,
                             absl::FunctionRef<void(Snapshot&)> query);
   static Reach ReachOf(const Group& group);
+  Group AwaitGroup();
   void WriteGroups();
   absl::Status Commit(const Group& group);
   void Answer(Group group, const absl::Status& status);
 
   Loop& loop_;
   const std::unique_ptr<Database> database_;
-  LogTails tails_;
+  Appender logs_;
+  Deadline next_append_;
 
   std::mutex mutex_;
   std::condition_variable has_work_;
   Group waiting_;
   std::vector<std::unique_ptr<Connection>> idle_readers_;
+  bool is_idle_ = false;  // An append must wake the writer.
   bool closing_ = false;
 
   std::thread writer_thread_;

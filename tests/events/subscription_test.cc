@@ -147,7 +147,7 @@ TEST_F(Subscriptions, EndWhenTheirLogIsDeletedWhetherOrNotTheyLag) {
 TEST_F(Subscriptions, SayWhenTheirCursorExpiresUnderThem) {
   Append(PairOf("a"), kIdle);
   const auto subscription = Subscribe("until: UNTIL_FOREVER");
-  Write([](Transaction& transaction) { ExpireEvents(transaction, kLog, 2); });
+  Write([](Transaction& transaction) { transaction.logs().Expire(kLog, 2); });
   EXPECT_EQ(Next(*subscription), "CURSOR_EXPIRED");
 }
 
@@ -209,7 +209,7 @@ TEST_F(Subscriptions, GetInOrderWhatAFailedWriterHandsBack) {
         [&](Transaction& transaction) { transaction.db().ExecuteScript(sql); });
   };
   run_sql(
-      "CREATE TRIGGER fault BEFORE INSERT ON loose_batches"
+      "CREATE TRIGGER fault BEFORE INSERT ON batches"
       " BEGIN SELECT RAISE(FAIL, 'no room'); END");
   LogWriter writer(loop, *store, events_, kLog);
   const auto produce = [&]() -> Task<Batches> {

@@ -18,13 +18,15 @@
 namespace grokd::store {
 namespace {
 
+using enum Appender::Next;
+
 template <typename Condition>
 void Eventually(Condition condition) {
   while (!condition()) absl::SleepFor(absl::Milliseconds(2));
 }
 
 int64_t AppendToFeed(Transaction& transaction, absl::string_view text) {
-  return AppendBatch(transaction, kFeed, {text, "", 1, 1}, /*seal=*/false);
+  return transaction.logs().Append(kFeed, {text, "", 1}, kMore);
 }
 
 std::string FeedAfter(Snapshot& snapshot, int64_t cursor) {
@@ -37,6 +39,14 @@ absl::Status TryAppend(TestHost& host, absl::string_view text) {
     AppendToFeed(transaction, text);
     return absl::OkStatus();
   }));
+}
+
+// As a running turn does. An event is a byte.
+void Stream(TestHost& host, LogKey log, absl::string_view text) {
+  const auto append = [&](Transaction& transaction) {
+    transaction.logs().Append(log, {text, "", std::ssize(text)}, kMore);
+  };
+  EXPECT_OK(Await(host.loop, host.store->Append(append)));
 }
 
 class Cluster : public testing::Test {
@@ -98,44 +108,81 @@ TEST_F(Cluster, AppendsToASessionsLogWithoutWaitingForOtherHosts) {
   constexpr LogKey kLog = 7;
   two_.Write([&](Transaction& transaction) {
     ASSERT_FALSE(FindSession(transaction, "to take the lock"));
-    const auto append = [](Transaction& own) {
-      AppendBatch(own, kLog, {"text", "", 1, 1}, /*seal=*/false);
-    };
-    EXPECT_OK(Await(one_.loop, one_.store->Append(append)));
+    Stream(one_, kLog, "x");
   });
   EXPECT_EQ(two_.Read(GetLogRange, kLog).last, 1);
 }
 
-TEST_F(Cluster, GivesNewsThatEndsAtTheLogsEndHoweverItIsSealed) {
+TEST_F(Cluster, GivesNewsThatReachesEachLogsEndHoweverItIsKept) {
   std::mt19937 random(1);
-  std::string all;  // A byte for each event.
-  int brought = 0;
+  std::map<LogKey, std::string> logs;
+  std::map<LogKey, int64_t> cursors = {{kFeed, 0}, {1, 0}, {2, 0}};
+  JournalCursors journals;
+  int missed = 0;
   for (int round = 0; round < 200; ++round) {
-    const std::map<LogKey, int64_t> cursors = {{kFeed, all.size()}};
-    one_.Write([&](Transaction& transaction) {
-      for (int rows = 1 + static_cast<int>(random() % 4); rows > 0; --rows) {
-        const std::string batch(
-            random() % 40 == 0 ? 2 * kSealedWeight : 1 + random() % 9,
-            static_cast<char>('a' + random() % 26));
-        all += batch;
-        AppendBatch(transaction, kFeed,
-                    {batch, "", std::ssize(batch), std::ssize(batch)},
-                    /*seal=*/random() % 5 == 0);
+    for (auto batches = 1 + random() % 4; batches > 0; --batches) {
+      const auto log = static_cast<LogKey>(random() % cursors.size());
+      const std::string text(
+          random() % 40 == 0 ? kSealedWeight / 8 : 1 + random() % 9,
+          static_cast<char>('a' + random() % 26));
+      logs[log] += text;
+      if (random() % 8 != 0) {
+        Stream(one_, log, text);
+        continue;
       }
-    });
+      one_.Write([&](Transaction& transaction) {
+        transaction.logs().Append(log, {text, "", std::ssize(text)}, kMore);
+      });
+    }
 
-    const std::vector<LogNews> news = two_.Read(ReadNews, cursors);
+    const News news = two_.Read(ReadNews, cursors, journals);
 
-    ASSERT_EQ(news.size(), 1);
-    ASSERT_EQ(news[0].last, std::ssize(all));
-    const StoredBatch& newest = news[0].newest;
-    if (newest.first == 0) continue;
-    ASSERT_EQ(newest.last, news[0].last);
-    ASSERT_LT(newest.records.size(), kSealedWeight);
-    ASSERT_EQ(newest.records.view(), all.substr(newest.first - 1));
-    if (newest.first <= cursors.at(kFeed) + 1) ++brought;
+    journals = news.journals;
+    for (const LogNews& item : news.items) {
+      const StoredBatch& batch = item.newest;
+      int64_t& cursor = cursors.at(item.log);
+      ASSERT_EQ(batch.records.view(),
+                logs[item.log].substr(batch.first - 1, batch.columns().events));
+      ASSERT_LT(batch.records.size(), kSealedWeight / 8);
+      if (batch.first > cursor + 1) ++missed;
+      cursor = std::max(cursor, batch.last);
+    }
+    for (const auto& [log, cursor] : cursors) {
+      ASSERT_EQ(cursor, logs[log].size()) << "round " << round;
+    }
   }
-  EXPECT_GT(brought, 100);
+  EXPECT_LT(missed, 25);  // A subscriber reads those from the store.
+}
+
+TEST_F(Cluster, GivesNewsFromAJournalThatHasBeenEmptiedByARestart) {
+  const std::map<LogKey, int64_t> cursors = {{1, 0}};
+  for (const char* text : {"a", "b", "c"}) Stream(one_, 1, text);
+  const JournalCursors journals =
+      two_.Read(ReadNews, cursors, JournalCursors()).journals;
+  for (const char* text : {"d", "e"}) {
+    one_.Leave();
+    one_.Join(url_, "one");
+    Stream(one_, 1, text);
+  }
+  Stream(one_, 1, "f");
+
+  const News news = two_.Read(ReadNews, cursors, journals);
+
+  EXPECT_EQ(news.items.back().newest.records.view(), "f");
+}
+
+TEST_F(Cluster, SealsWhatAMovedHostLeftInItsJournal) {
+  for (const char* text : {"a", "b", "c"}) Stream(one_, 1, text);
+  one_.Leave();
+
+  two_.Write([](Transaction& transaction) {
+    EXPECT_OK(TakeOver(transaction, "one").status());
+    EXPECT_EQ(transaction.logs().Append(1, {"d", "", 1}, kNothing), 4);
+    EXPECT_EQ(transaction.db().QueryInt("SELECT count(*) FROM journal"), 0);
+  });
+
+  EXPECT_EQ(two_.Read(ReadBatch, 1, 0, Columns::kAll).value().records.view(),
+            "abcd");
 }
 
 TEST_F(Cluster, RefusesTheWritesOfAnEpochThatIsOver) {

@@ -3,7 +3,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "service/store/batch_table.h"
 #include "service/store/queue_table.h"
 #include "service/store/session_table.h"
 #include "service/store/turn_table.h"
@@ -16,128 +15,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-constexpr LogKey kLog = 1;
-
-// In these tests an event is one byte in each column.
-class Batches : public OnEachDatabase {
- protected:
-  int64_t Append(const std::string& bytes, bool seal = false,
-                 int64_t weight = 1, LogKey log = kLog) {
-    int64_t last = 0;
-    Write([&](Transaction& transaction) {
-      last = AppendBatch(transaction, log,
-                         {bytes, bytes, std::ssize(bytes), weight}, seal);
-    });
-    return last;
-  }
-
-  // The events after `cursor`.
-  std::string Replay(int64_t cursor) {
-    std::string bytes;
-    while (const auto batch = Read(ReadBatch, kLog, cursor, Columns::kAll)) {
-      EXPECT_EQ(batch->lines.view(), batch->records.view());
-      absl::StrAppend(&bytes,
-                      batch->records.view().substr(cursor + 1 - batch->first));
-      cursor = batch->last;
-    }
-    return bytes;
-  }
-
-  int64_t Query(absl::string_view sql) {
-    return Read([&](Snapshot& snapshot) { return snapshot.db().QueryInt(sql); })
-        .value();
-  }
-
-  void Expire(int64_t through) {
-    Write([&](Transaction& transaction) {
-      ExpireEvents(transaction, kLog, through);
-    });
-  }
-};
-
-ON_BOTH_DATABASES(Batches);
-
-TEST_P(Batches, ReadBackFromAnyCursorHoweverTheyAreSealedOrExpired) {
-  Random random(1);
-  std::string log;
-  size_t expired = 0;
-  for (int step = 0; step < 150; ++step) {
-    const std::string bytes = absl::StrCat(step, ",");
-    log += bytes;
-    ASSERT_EQ(Append(bytes, random.OneIn(10), random.Skewed(21)), log.size());
-    if (random.OneIn(5)) Append("another log's", random.OneIn(2), 1, kLog + 1);
-    if (random.OneIn(20))
-      Expire(expired += random.Below(log.size() - expired + 1));
-    if (random.OneIn(50)) Reopen();
-    const size_t cursor = expired + random.Below(log.size() - expired + 1);
-    ASSERT_EQ(Replay(cursor), log.substr(cursor)) << "step " << step;
-  }
-}
-
-TEST_P(Batches, AreSealedIntoOneCompressedRow) {
-  for (int i = 0; i < 10; ++i) Append(std::string(1000, 'x'));
-  EXPECT_EQ(Query("SELECT count(*) FROM loose_batches"), 10);
-  Append("y", /*seal=*/true);
-  EXPECT_EQ(Query("SELECT count(*) FROM loose_batches"), 0);
-  EXPECT_EQ(Query("SELECT count(*) FROM batches"), 1);
-  EXPECT_LT(Query("SELECT length(lines) FROM batches"), 100);
-  EXPECT_THAT(
-      Read(ReadBatch, kLog, 0, Columns::kRecordsOnly).value().lines.view(),
-      IsEmpty());
-}
-
-TEST_P(Batches, SealThemselvesSoThatOneReadStaysSmall) {
-  const std::string bytes(kSealedWeight / 8, 'x');
-  for (int i = 0; i < 20; ++i) Append(bytes, /*seal=*/false, kSealedWeight / 4);
-  EXPECT_EQ(Read(ReadBatch, kLog, 0, Columns::kAll).value().last,
-            4 * bytes.size());
-}
-
-TEST_P(Batches, OfASlowStreamAreSealedFewAtATimeAndReadTogether) {
-  for (int i = 0; i < 200; ++i) Append("x");
-  EXPECT_LE(Query("SELECT count(*) FROM loose_batches"), 64);
-  EXPECT_EQ(Read(ReadBatch, kLog, 0, Columns::kAll).value().last, 200);
-}
-
-TEST_P(Batches, GiveTheNumbersOfAnUndoneAppendToTheNext) {
-  Append("a");
-  Write([](Transaction& transaction) {
-    transaction.Attempt([](Transaction& part) {
-      return AppendBatch(part, kLog, {"xx", "xx", 2, 1}, /*seal=*/false) == 0;
-    });
-  });
-  EXPECT_EQ(Append("b"), 2);
-  EXPECT_EQ(Replay(0), "ab");
-}
-
-TEST_P(Batches, KeepTheirNumberingAfterAllHaveExpired) {
-  Append("abc", /*seal=*/true);
-  EXPECT_EQ(Read(LastEventBefore, kLog, absl::Now() - absl::Hours(1)), 0);
-  EXPECT_EQ(Read(LastEventBefore, kLog, absl::Now() + absl::Hours(1)), 3);
-  Expire(3);
-  Expire(1);
-  EXPECT_EQ(Query("SELECT count(*) FROM batches"), 0);
-  EXPECT_EQ(Read(GetLogRange, kLog).expired, 3);
-  EXPECT_EQ(Append("d"), 4);
-}
-
-TEST_P(Batches, ReportAChangedByteInASealedRowAsDamage) {
-  Append("abc", /*seal=*/true);
-  Write([](Transaction& transaction) {
-    std::string frame;
-    if (Rows rows = transaction.db().Query("SELECT lines FROM batches");
-        rows.Next()) {
-      frame = std::string(rows.Bytes(0));
-    }
-    frame.at(frame.find("abc")) = 'x';
-    transaction.db().Execute("UPDATE batches SET lines = ?", {Blob{frame}});
-  });
-  EXPECT_THAT(TryRead([](Snapshot& snapshot) {
-                ReadBatch(snapshot, kLog, 0, Columns::kAll);
-              }),
-              Says(" is damaged"));
-}
 
 class Queue : public OnEachDatabase {
  protected:

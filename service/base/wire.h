@@ -1,14 +1,14 @@
 // Protobuf's wire format, for the few fields that are too hot for messages.
 
-#ifndef SERVICE_EVENTS_WIRE_H_
-#define SERVICE_EVENTS_WIRE_H_
+#ifndef SERVICE_BASE_WIRE_H_
+#define SERVICE_BASE_WIRE_H_
 
 #include <cstddef>
 #include <cstdint>
 
 #include "google/protobuf/io/coded_stream.h"
 
-namespace grokd::events::wire {
+namespace grokd::wire {
 
 inline constexpr size_t kMaxVarintBytes = 10;
 
@@ -47,6 +47,6 @@ inline uint64_t ReadVarint(const char*& next, const char* end) {
   return value;
 }
 
-}  // namespace grokd::events::wire
+}  // namespace grokd::wire
 
-#endif  // SERVICE_EVENTS_WIRE_H_
+#endif  // SERVICE_BASE_WIRE_H_
