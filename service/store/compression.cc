@@ -8,7 +8,9 @@
 namespace grokd::store {
 namespace {
 
-constexpr int kLevel = 1;
+// A negative level finds repeats but builds no tables of entropy, which for few
+// bytes would take most of the time.
+int LevelFor(size_t bytes) { return bytes < 2048 ? -1 : 1; }
 
 // Far above any batch. A damaged frame can claim any size.
 constexpr size_t kMaxContentBytes = 1 << 30;
@@ -18,7 +20,7 @@ constexpr size_t kMaxContentBytes = 1 << 30;
 Buffer Compress(absl::string_view bytes) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>
       context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kLevel);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, LevelFor(bytes.size()));
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   Buffer frame;
   const size_t bound = ZSTD_compressBound(bytes.size());
