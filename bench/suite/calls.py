@@ -127,6 +127,7 @@ def growth(rig: Rig) -> Iterator[Row]:
         yield ceiling("An answer of 1,000,000 deltas, beside 100,000", long, short, 10)
         # Turns cost the same each, so this ratio is 10 give or take the noise.
         long = short = 0
+        turns_seconds(rig.new_name(), 200)  # Or the first would pay for the large runs above.
         for part in range(1, 11):
             long += turns_seconds("long", 200 * part)
             short += turns_seconds(rig.new_name(), 200) / 10

@@ -100,15 +100,18 @@ class Rig:
     def small(self) -> inputs.Stream:
         return self.stream(inputs.tokens(self.text, 20))
 
-    def sync_seconds(self) -> float:
-        """The median time to append a page to a file and sync it."""
+    def sync_seconds(self, count: int = 200, rest: float = 0) -> float:
+        """The median time to append a page to a file and sync it, each after `rest` seconds."""
+        samples = []
         with (self.directory / self.new_name()).open("wb", buffering=0) as file:
-
-            def append() -> None:
+            for _ in range(count):
+                if rest:
+                    time.sleep(rest)
+                start = time.perf_counter()
                 file.write(bytes(4096))
                 os.fdatasync(file.fileno())
-
-            return medians(200, append)[0]
+                samples.append(time.perf_counter() - start)
+        return statistics.median(samples)
 
     def turn(self, stream: inputs.Stream, **fields: Any) -> dict[str, Any]:
         """A request that makes the emitter write `stream`."""

@@ -116,3 +116,7 @@ def latency(rig: Rig) -> Iterator[Row]:
         yield Row(
             work, duration(delay), text, delay / (baseline + sync), must, aim, is_ceiling=True
         )
+    cold = rig.sync_seconds(count=rig.repeats, rest=2)
+    yield Row(
+        "A bare sync after 2 s of idleness, beside one of many", duration(cold), duration(sync)
+    )

@@ -15,11 +15,20 @@ namespace {
 constexpr int64_t kJournalWeight = 4 << 20;
 constexpr int64_t kRowWeight = 4 << 10;
 
+// Every host writes to the feed, so it cannot go on in one's journal. Its
+// events get a row each, and those are joined this many at a time.
+constexpr int64_t kFeedRun = 64;
+
 }  // namespace
 
 int64_t Appender::Append(LogKey log, const BatchColumns& batch, Next next) {
   NoteChange(log);
   const int64_t last = Last(log) + batch.events;
+  if (log == kFeed) {
+    InsertRow(log, batch, last, Next::kNothing);
+    if (last % kFeedRun == 0) JoinSealed(*db_, log, last - kFeedRun);
+    return last;
+  }
   const auto tail = tails_.find(log);
   if (tail == tails_.end() || batch.weight() >= kSealedWeight / 2) {
     Seal(log, Next::kNothing);
@@ -140,8 +149,7 @@ void Appender::Seal(LogKey log, Next next) {
 void Appender::InsertRow(LogKey log, const BatchColumns& batch, int64_t last,
                          Next next) {
   SealedEnd end{last};
-  // Every host writes to the feed, so none may keep its tail.
-  if (next == Next::kMore && log != kFeed) {
+  if (next == Next::kMore) {
     end.sequel = {db_->host(), number_};
     tails_[log] = {StoredBatch::EmptyAfter(last)};
   }

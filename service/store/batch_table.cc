@@ -102,6 +102,14 @@ void InsertSealed(Connection& db, LogKey log, const BatchColumns& batch,
               Blob{Compress(batch.lines).view()}});
 }
 
+void JoinSealed(Connection& db, LogKey log, int64_t cursor) {
+  StoredBatch joined = StoredBatch::EmptyAfter(cursor);
+  AddRows(db, log, Columns::kAll, joined);
+  db.Execute("DELETE FROM batches WHERE log = ? AND last > ? AND last <= ?",
+             {log, cursor, joined.last});
+  InsertSealed(db, log, joined.columns(), {joined.last});
+}
+
 void ExpireSealed(Connection& db, LogKey log, int64_t through) {
   if (through <= ExpiredThrough(db, log)) return;
   db.Execute("DELETE FROM batches WHERE log = ? AND last <= ?", {log, through});

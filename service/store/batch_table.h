@@ -41,6 +41,8 @@ SealedEnd GetSealedEnd(Connection& db, LogKey log);
 
 void InsertSealed(Connection& db, LogKey log, const BatchColumns& batch,
                   const SealedEnd& end);
+// Makes one row of the small ones after `cursor`, in a log that has no sequel.
+void JoinSealed(Connection& db, LogKey log, int64_t cursor);
 void ExpireSealed(Connection& db, LogKey log, int64_t through);
 void DeleteSealed(Connection& db, LogKey log);
 

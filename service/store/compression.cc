@@ -20,7 +20,8 @@ constexpr size_t kMaxContentBytes = 1 << 30;
 Buffer Compress(absl::string_view bytes) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>
       context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, LevelFor(bytes.size()));
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel,
+                         LevelFor(bytes.size()));
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   Buffer frame;
   const size_t bound = ZSTD_compressBound(bytes.size());

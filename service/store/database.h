@@ -40,8 +40,9 @@ class Database {
   virtual std::unique_ptr<Connection> NewReader() = 0;
   virtual void BeginRead(Connection& reader, Consistency consistency) = 0;
 
-  // The time between the starts of transactions of kOwnLogs, under steady load.
-  virtual absl::Duration AppendInterval() const = 0;
+  // Under steady load, the time from the start of a transaction of kOwnLogs
+  // that has this many appends to the start of the next.
+  virtual absl::Duration AppendInterval(size_t appends) const = 0;
 
   // One thread calls these. Begin returns the connection to write with.
   virtual Connection& Begin(Reach reach) = 0;

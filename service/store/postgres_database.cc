@@ -47,7 +47,7 @@ class PostgresDatabase final : public Database {
 
   // Each commit wakes every host, and has some read. On a fast disk, commits
   // that follow each other at once would cost the server more than their rows.
-  absl::Duration AppendInterval() const override {
+  absl::Duration AppendInterval(size_t /*appends*/) const override {
     return absl::Milliseconds(2);
   }
 

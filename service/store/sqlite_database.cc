@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "service/base/status_macros.h"
@@ -28,10 +29,10 @@ class SqliteDatabase final : public Database {
     if (consistency == Consistency::kSnapshot) reader.Execute("BEGIN");
   }
 
-  // A disk that syncs sooner would be kept busy with a line or two at a time,
-  // and the CPU that this takes lengthens the tail of the delays.
-  absl::Duration AppendInterval() const override {
-    return absl::Microseconds(750);
+  // Past 4,000 appends a second, a disk that syncs sooner would be kept busy
+  // with a line or two at a time, and that lengthens the tail of the delays.
+  absl::Duration AppendInterval(size_t appends) const override {
+    return std::min(appends * absl::Microseconds(250), absl::Microseconds(750));
   }
 
   Connection& Begin(Reach /*reach*/) override {

@@ -17,8 +17,8 @@ namespace {
 
 constexpr absl::Duration kOutageRetryInterval = absl::Milliseconds(100);
 
-// After a pause, this many commits of appends follow each other at once.
-constexpr int kUnspacedAppends = 32;
+// After a pause, commits of appends may get this far ahead of their intervals.
+constexpr absl::Duration kAppendBurst = absl::Milliseconds(20);
 
 }  // namespace
 
@@ -130,8 +130,8 @@ Store::Group Store::AwaitGroup() {
   has_work_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
   is_idle_ = false;
   if (ReachOf(waiting_) == Reach::kOwnLogs) {
-    const absl::Duration interval = database_->AppendInterval();
-    next_append_ = std::max(next_append_, After(-kUnspacedAppends * interval)) +
+    const absl::Duration interval = database_->AppendInterval(waiting_.size());
+    next_append_ = std::max(next_append_, After(-kAppendBurst)) +
                    absl::ToChronoNanoseconds(interval);
   }
   return std::exchange(waiting_, {});

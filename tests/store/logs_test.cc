@@ -169,6 +169,16 @@ TEST_P(Logs, SealARunIntoOneCompressedRow) {
   EXPECT_LT(Query("SELECT max(length(lines)) FROM batches"), 100);
 }
 
+TEST_P(Logs, JoinTheFeedsRows) {
+  std::string events;
+  while (events.size() < 130) {
+    events += static_cast<char>('a' + events.size() % 26);
+    if (Add({events.back()}, kMore, kFeed) == 70) Expire(66, kFeed);
+  }
+  EXPECT_EQ(Count("batches"), 3);
+  EXPECT_EQ(Replay(66, kFeed), events.substr(66));
+}
+
 TEST_P(Logs, SealThemselvesSoThatOneReadStaysSmall) {
   const std::string bytes(kSealedWeight / 80, 'x');
   for (int i = 0; i < 20; ++i) Stream(bytes);
