@@ -15,6 +15,9 @@ namespace {
 constexpr int64_t kJournalWeight = 4 << 20;
 constexpr int64_t kRowWeight = 4 << 10;
 
+// Deleting this much writes about as many pages as deleting one row.
+constexpr int64_t kTrimWeight = 256 << 10;
+
 // Every host writes to the feed, so it cannot go on in one's journal. Its
 // events get a row each, and those are joined this many at a time.
 constexpr int64_t kFeedRun = 64;
@@ -107,7 +110,7 @@ std::vector<LogKey> Appender::Finish() {
     if (weight_ - tails_.at(oldest).weight_at_start < limit) break;
     Seal(oldest, Next::kMore);
   }
-  Trim();
+  if (runs_.empty() || weight_ - weight_at_trim_ >= kTrimWeight) Trim();
   return std::exchange(changed_, {});
 }
 
@@ -157,6 +160,7 @@ void Appender::InsertRow(LogKey log, const BatchColumns& batch, int64_t last,
 }
 
 void Appender::Trim() {
+  weight_at_trim_ = weight_;
   const int64_t needed = runs_.empty() ? number_ : runs_.begin()->first;
   if (needed == oldest_) return;
   DeleteJournalRows(*db_, {db_->host(), std::exchange(oldest_, needed)},

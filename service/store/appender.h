@@ -84,6 +84,7 @@ class Appender {
   int64_t number_ = 0;  // Of `row_`.
   int64_t oldest_ = 0;  // The journal has no row with a lower number.
   int64_t weight_ = 0;  // Of all the rows that it has ever had.
+  int64_t weight_at_trim_ = 0;
 };
 
 }  // namespace grokd::store

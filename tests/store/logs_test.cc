@@ -191,12 +191,12 @@ TEST_P(Logs, KeepTheJournalShortThoughOneOfThemFallsSilent) {
   Stream("opens", kLog, /*logs=*/21);
   Stream("and waits");
   // Each commit is a twentieth of what the journal may hold.
-  for (int i = 0; i < 90; ++i) {
+  for (int i = 0; i < 200; ++i) {
     Stream(std::string(5000, 'x'), kLog + 1, /*logs=*/20);
-    ASSERT_LE(Count("journal"), 42);
+    ASSERT_LE(Count("journal"), 44);
   }
   EXPECT_EQ(Replay(0), "opensand waits");
-  EXPECT_EQ(Replay(5, kLog + 20), std::string(size_t{90} * 5000, 'x'));
+  EXPECT_EQ(Replay(5, kLog + 20), std::string(size_t{200} * 5000, 'x'));
 }
 
 TEST_P(Logs, LeaveNothingInTheJournalWhenTheyAreDeleted) {
