@@ -121,6 +121,12 @@ void Appender::Forget() {
   row_.Clear();
 }
 
+void Appender::UndoSince(size_t mark) {
+  if (Mark() == mark) return;
+  Forget();
+  Begin(*db_);
+}
+
 void Appender::AddToJournal(LogKey log, Tail& tail, const BatchColumns& batch) {
   if (tail.run.empty()) {
     tail.start = number_;

@@ -63,8 +63,12 @@ class Appender {
   void Begin(Connection& db);
   void Allow(Reach reach);
   std::vector<LogKey> Finish();
-  // After anything has been undone.
+  // After a transaction has failed.
   void Forget();
+
+  // For a Transaction, before a part of it and after that has been rolled back.
+  size_t Mark() const { return changed_.size(); }
+  void UndoSince(size_t mark);
 
   void AddToJournal(LogKey log, Tail& tail, const BatchColumns& batch);
   void WriteRow();

@@ -24,16 +24,13 @@ constexpr absl::Duration kAppendBurst = absl::Milliseconds(20);
 
 bool Transaction::Attempt(absl::FunctionRef<bool(Transaction&)> part) {
   const size_t earlier_effects = effects_.size();
-  const size_t earlier_changes = logs_.changed_.size();
+  const size_t earlier_changes = logs_.Mark();
   db().Execute("SAVEPOINT part");
   const bool succeeded = part(*this);
   if (!succeeded) {
     db().Execute("ROLLBACK TO part");
     effects_.resize(earlier_effects);
-    if (logs_.changed_.size() > earlier_changes) {
-      logs_.Forget();
-      logs_.Begin(db());
-    }
+    logs_.UndoSince(earlier_changes);
   }
   db().Execute("RELEASE part");
   return succeeded;
