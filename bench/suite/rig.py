@@ -31,11 +31,13 @@ def check(what: str, actual: object, expected: object) -> None:
         raise SystemExit(f"wrong output: {what} is {actual!r}, and should be {expected!r}")
 
 
-def medians(repeats: int, *works: Callable[[], object]) -> list[float]:
-    """The time of each piece of work. They take turns, so that drift is shared."""
+def medians(repeats: int, *works: Callable[[], object], rest: float = 0) -> list[float]:
+    """The time of each work, after `rest` seconds. They take turns, so that drift is shared."""
     times: list[list[float]] = [[] for _ in works]
     for _ in range(repeats):
         for work, samples in zip(works, times, strict=True):
+            if rest:
+                time.sleep(rest)
             start = time.perf_counter()
             work()
             samples.append(time.perf_counter() - start)
@@ -102,16 +104,13 @@ class Rig:
 
     def sync_seconds(self, count: int = 200, rest: float = 0) -> float:
         """The median time to append a page to a file and sync it, each after `rest` seconds."""
-        samples = []
         with (self.directory / self.new_name()).open("wb", buffering=0) as file:
-            for _ in range(count):
-                if rest:
-                    time.sleep(rest)
-                start = time.perf_counter()
+
+            def append() -> None:
                 file.write(bytes(4096))
                 os.fdatasync(file.fileno())
-                samples.append(time.perf_counter() - start)
-        return statistics.median(samples)
+
+            return medians(count, append, rest=rest)[0]
 
     def turn(self, stream: inputs.Stream, **fields: Any) -> dict[str, Any]:
         """A request that makes the emitter write `stream`."""
