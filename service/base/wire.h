@@ -6,22 +6,31 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/strings/string_view.h"
 #include "google/protobuf/io/coded_stream.h"
 
 namespace grokd::wire {
 
 inline constexpr size_t kMaxVarintBytes = 10;
 
-// One-byte tags, so only for fields 1 to 15.
-constexpr char VarintTag(int field) { return static_cast<char>(field << 3); }
-constexpr char BytesTag(int field) { return static_cast<char>(field << 3 | 2); }
+constexpr uint32_t VarintTag(int field) { return field << 3; }
+constexpr uint32_t BytesTag(int field) { return field << 3 | 2; }
+
+// Whether `fields`, which is not empty, begins with this length-delimited one.
+template <int kField>
+  requires(BytesTag(kField) < 0x80)
+bool StartsWithField(absl::string_view fields) {
+  return fields.front() == static_cast<char>(BytesTag(kField));
+}
 
 inline size_t VarintSize(uint64_t value) {
   return google::protobuf::io::CodedOutputStream::VarintSize64(value);
 }
 
 // The size of a length-delimited field that holds `bytes` bytes.
-inline size_t FieldSize(size_t bytes) { return 1 + VarintSize(bytes) + bytes; }
+inline size_t FieldSize(int field, size_t bytes) {
+  return VarintSize(BytesTag(field)) + VarintSize(bytes) + bytes;
+}
 
 // The writers return the end of what they wrote.
 inline char* WriteVarint(uint64_t value, char* out) {
@@ -32,8 +41,7 @@ inline char* WriteVarint(uint64_t value, char* out) {
 
 // Starts a length-delimited field. Its `bytes` bytes must follow.
 inline char* WriteHeader(int field, size_t bytes, char* out) {
-  *out++ = BytesTag(field);
-  return WriteVarint(bytes, out);
+  return WriteVarint(bytes, WriteVarint(BytesTag(field), out));
 }
 
 // Reads a varint and moves `next` past it, but never past `end`.

@@ -27,8 +27,10 @@ void Batch::Add(const v1::Event& event) {
 
 void Batch::AddWithText(int kind, const google::protobuf::MessageLite& body,
                         int text_field, absl::string_view text) {
-  const size_t size = body.ByteSizeLong() + wire::FieldSize(text.size());
-  char* out = wire::WriteHeader(kind, size, BeginRecord(wire::FieldSize(size)));
+  const size_t size =
+      body.ByteSizeLong() + wire::FieldSize(text_field, text.size());
+  char* out =
+      wire::WriteHeader(kind, size, BeginRecord(wire::FieldSize(kind, size)));
   out = reinterpret_cast<char*>(
       body.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(out)));
   out = wire::WriteHeader(text_field, text.size(), out);

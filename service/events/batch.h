@@ -75,8 +75,9 @@ class Batch {
 
   // Adds a `text_delta` or `thought_delta`, by its field number in v1::Event.
   void AddDelta(int field, Padded text) {
-    const size_t delta_size = wire::FieldSize(text.bytes.size());
-    char* out = BeginRecord(wire::FieldSize(delta_size));
+    const size_t delta_size =
+        wire::FieldSize(v1::Delta::kTextFieldNumber, text.bytes.size());
+    char* out = BeginRecord(wire::FieldSize(field, delta_size));
     out = wire::WriteHeader(field, delta_size, out);
     out =
         wire::WriteHeader(v1::Delta::kTextFieldNumber, text.bytes.size(), out);
@@ -140,7 +141,7 @@ void ForEachEntry(BatchView batch, OnLine on_line, OnTyped on_typed) {
     entry.body = {next, std::min<size_t>(size, end - next)};
     next += entry.body.size();
     if (entry.body.empty()) continue;
-    if (entry.body.front() == wire::BytesTag(v1::Event::kTimeFieldNumber)) {
+    if (wire::StartsWithField<v1::Event::kTimeFieldNumber>(entry.body)) {
       entry.stamp = entry.body;
     } else {
       on_typed(entry);

@@ -21,10 +21,9 @@ constexpr int kEventsField = 1;
 constexpr size_t kFramingBytes = 4 * wire::kMaxVarintBytes;
 
 bool IsDelta(const Entry& typed) {
-  const char tag = typed.body.front();
-  return tag == wire::BytesTag(Event::kTextDeltaFieldNumber) ||
-         tag == wire::BytesTag(Event::kThoughtDeltaFieldNumber) ||
-         tag == wire::BytesTag(Event::kToolOutputFieldNumber);
+  return wire::StartsWithField<Event::kTextDeltaFieldNumber>(typed.body) ||
+         wire::StartsWithField<Event::kThoughtDeltaFieldNumber>(typed.body) ||
+         wire::StartsWithField<Event::kToolOutputFieldNumber>(typed.body);
 }
 
 // A stamp is a `time`, which is under 128 bytes, and a `turn` unless that is 0.
@@ -65,7 +64,7 @@ class Pager {
     }
     const int field =
         is_utf8 ? Event::kRawFieldNumber : Event::kRawBytesFieldNumber;
-    char* out = Begin(entry, wire::FieldSize(line.size()));
+    char* out = Begin(entry, wire::FieldSize(field, line.size()));
     out = wire::WriteHeader(field, line.size(), out);
     End(entry, Copy({line}, out));
   }
@@ -85,7 +84,7 @@ class Pager {
     }
     char* out = page_.Reserve(kFramingBytes + size);
     out = wire::WriteHeader(kEventsField, size, out);
-    *out++ = wire::VarintTag(Event::kSequenceFieldNumber);
+    out = wire::WriteVarint(wire::VarintTag(Event::kSequenceFieldNumber), out);
     out = wire::WriteVarint(entry.sequence, out);
     return Copy({entry.stamp}, out);
   }

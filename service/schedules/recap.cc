@@ -33,9 +33,8 @@ std::string Gist(absl::string_view text) {
 }
 
 bool IsDelta(const events::Entry& entry) {
-  using wire::BytesTag;
-  return entry.body.front() == BytesTag(v1::Event::kTextDeltaFieldNumber) ||
-         entry.body.front() == BytesTag(v1::Event::kThoughtDeltaFieldNumber);
+  return wire::StartsWithField<v1::Event::kTextDeltaFieldNumber>(entry.body) ||
+         wire::StartsWithField<v1::Event::kThoughtDeltaFieldNumber>(entry.body);
 }
 
 // Visits a turn's typed events, less the deltas, which are nearly all of them.
