@@ -1,26 +1,29 @@
 #include "service/base/buffer.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
 
 namespace grokd {
 namespace {
 
-constexpr size_t kHugePageBytes = 2 << 20;
-
-void PreferHugePages(void* block, size_t bytes) {
-  std::align(kHugePageBytes, 1, block, bytes);
-  madvise(block, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
+// Advice for a part of a mapping would split it, and then it could not be
+// moved.
+void PreferHugePages(char* block, size_t bytes) {
+  const size_t lead = reinterpret_cast<uintptr_t>(block) % getpagesize();
+  madvise(block - lead, lead + bytes, MADV_HUGEPAGE);
 }
 
 }  // namespace
 
+// realloc moves a large block by remapping its pages, and copies nothing.
 void Buffer::Grow(size_t bytes) {
   capacity_ = std::max(size_ + bytes + kPaddingBytes, 2 * capacity_);
-  auto grown = std::make_unique_for_overwrite<char[]>(capacity_);
+  data_.reset(static_cast<char*>(std::realloc(data_.release(), capacity_)));
+  if (data_ == nullptr) std::abort();
   // Faulting in a fresh block by small pages would take longer than filling it.
-  if (capacity_ >= kLargestReusedBytes) PreferHugePages(grown.get(), capacity_);
-  std::copy_n(data_.get(), size_, grown.get());
-  data_ = std::move(grown);
+  if (capacity_ >= kLargestReusedBytes) PreferHugePages(data_.get(), capacity_);
 }
 
 }  // namespace grokd

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <utility>
 
@@ -46,6 +47,10 @@ class Buffer {
   bool empty() const { return size_ == 0; }
 
  private:
+  struct Free {
+    void operator()(char* block) const { std::free(block); }
+  };
+
   void Grow(size_t bytes);
 
   void Swap(Buffer& other) noexcept {
@@ -54,7 +59,7 @@ class Buffer {
     std::swap(capacity_, other.capacity_);
   }
 
-  std::unique_ptr<char[]> data_;
+  std::unique_ptr<char, Free> data_;
   size_t size_ = 0;
   size_t capacity_ = 0;
 };
