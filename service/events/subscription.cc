@@ -87,17 +87,17 @@ Task<absl::Status> Subscription::ReadStore() {
     const auto batch = store::ReadBatch(
         snapshot, log_, cursor_,
         view_.lines ? store::Columns::kAll : store::Columns::kRecordsOnly);
+    if (batch && batch->first <= cursor_ + 1) {
+      return Render({batch->records.view(), batch->lines.view(), batch->first},
+                    view_, cursor_, batch->last);
+    }
     const store::LogRange range = store::GetLogRange(snapshot, log_);
     if (range.last == 0) {
       return Error(reason::kNoSession, "the session has been deleted");
     }
     RETURN_IF_ERROR(CheckCursor(range, cursor_));
-    if (!batch || batch->first > cursor_ + 1) {
-      snapshot.db().ReportDamage("events are missing");
-      return std::vector<Page>();
-    }
-    return Render({batch->records.view(), batch->lines.view(), batch->first},
-                  view_, cursor_, batch->last);
+    snapshot.db().ReportDamage("events are missing");
+    return std::vector<Page>();
   };
   CO_ASSIGN_OR_RETURN(std::vector<Page> pages,
                       co_await events_.store_.Read(read));

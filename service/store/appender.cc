@@ -62,8 +62,8 @@ void Appender::Expire(LogKey log, int64_t through) {
 
 void Appender::Delete(LogKey log) {
   NoteChange(log);
+  TakeRun(log);
   // Any row of the journal may have some of its text.
-  Seal(log, Next::kNothing);
   while (!runs_.empty()) Seal(runs_.begin()->second, Next::kMore);
   Trim();
   DeleteSealed(*db_, log);
@@ -145,14 +145,19 @@ void Appender::WriteRow() {
   weight_ += kRowWeight + std::ssize(row.view());
 }
 
+StoredBatch Appender::TakeRun(LogKey log) {
+  auto known = tails_.extract(log);
+  if (!known) return {};
+  runs_.erase({known.mapped().start, log});
+  return std::move(known.mapped().run);
+}
+
 void Appender::Seal(LogKey log, Next next) {
-  const auto known = tails_.extract(log);
-  if (!known || known.mapped().run.empty()) return;
-  const Tail& tail = known.mapped();
-  runs_.erase({tail.start, log});
+  const StoredBatch run = TakeRun(log);
+  if (run.empty()) return;
   // Another host may have yet to read entries that are about to go.
   NoteChange(log);
-  InsertRow(log, tail.run.columns(), tail.run.last, next);
+  InsertRow(log, run.columns(), run.last, next);
 }
 
 void Appender::InsertRow(LogKey log, const BatchColumns& batch, int64_t last,

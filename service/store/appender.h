@@ -72,6 +72,7 @@ class Appender {
 
   void AddToJournal(LogKey log, Tail& tail, const BatchColumns& batch);
   void WriteRow();
+  StoredBatch TakeRun(LogKey log);
   void Seal(LogKey log, Next next);
   void InsertRow(LogKey log, const BatchColumns& batch, int64_t last,
                  Next next);
