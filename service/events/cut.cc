@@ -77,10 +77,9 @@ void Shorten(const Candidate& candidate, size_t excess) {
 
 }  // namespace
 
-void CutResult(v1::Turn& turn) {
-  if (turn.result().size() <= kMaxPayloadBytes) return;
-  turn.set_result(std::string(Head(turn.result(), kMaxPayloadBytes)));
-  turn.set_truncated(true);
+void SetCutResult(v1::Turn& turn, absl::string_view result) {
+  turn.set_result(std::string(Head(result, kMaxPayloadBytes)));
+  turn.set_truncated(result.size() > kMaxPayloadBytes);
 }
 
 void CutEvent(v1::Event& event) {

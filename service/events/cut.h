@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "absl/strings/string_view.h"
 #include "grokd/v1/event.pb.h"
 
 namespace grokd::events {
@@ -12,8 +13,9 @@ namespace grokd::events {
 // An event or result over this size is sent cut.
 inline constexpr size_t kMaxPayloadBytes = 1 << 20;
 
-// Cuts a turn's result to kMaxPayloadBytes, and flags it if it did.
-void CutResult(v1::Turn& turn);
+// Gives a turn up to kMaxPayloadBytes of `result`, and flags it if that is a
+// cut.
+void SetCutResult(v1::Turn& turn, absl::string_view result);
 
 // Shortens a typed event's longest texts and lists until it fits, and flags it.
 void CutEvent(v1::Event& event);

@@ -161,8 +161,8 @@ Ending Decide(const v1::RunRequest& request, const StreamSummary& stream,
 
 // The stream has retries and subagents mixed in; the transcript does not. But
 // the transcript never has an answer that was cut short.
-std::string Answer(const Ending& ending, const StreamSummary& stream,
-                   const Evidence& evidence) {
+absl::string_view Answer(const Ending& ending, const StreamSummary& stream,
+                         const Evidence& evidence) {
   if (ending.reason == v1::STOP_REASON_MAX_TOKENS) return stream.last_response;
   if (evidence.imposed || !stream.final_line || stream.final_line->is_error) {
     return "";
@@ -213,7 +213,7 @@ void SetStructuredOutput(const std::string& json, v1::Turn& turn) {
 
 }  // namespace
 
-v1::Turn ToOutcome(const Ending& ending) {
+Outcome ToOutcome(const Ending& ending) {
   v1::Turn turn;
   turn.set_stop_reason(ending.reason);
   if (ending.reason == v1::STOP_REASON_END_TURN) {
@@ -227,25 +227,27 @@ v1::Turn ToOutcome(const Ending& ending) {
     error.set_kind(ending.kind);
     error.set_retryable(MayRetryHelp(ending));
   }
-  return turn;
+  return {std::move(turn)};
 }
 
-v1::Turn Judge(const v1::RunRequest& request, const StreamSummary& stream,
-               const Evidence& evidence) {
+Outcome Judge(const v1::RunRequest& request, const StreamSummary& stream,
+              const Evidence& evidence) {
   const Ending ending = Decide(request, stream, evidence);
   const std::optional<FinalLine>& last = stream.final_line;
-  v1::Turn turn = ToOutcome(ending);
-  turn.set_result(Answer(ending, stream, evidence));
+  Outcome outcome = ToOutcome(ending);
+  v1::Turn& turn = outcome.fields;
   turn.set_steps(last && last->steps ? *last->steps : stream.responses);
   *turn.mutable_usage() = TotalUsage(stream);
   turn.mutable_usage()->set_incomplete(
       MayHaveSpentMore(ending, stream, evidence));
   if (turn.state() == v1::TURN_STATE_SUCCEEDED && last &&
       !last->structured_output.empty()) {
-    turn.set_result(last->structured_output);
+    outcome.result.Append(last->structured_output);
     SetStructuredOutput(last->structured_output, turn);
+  } else {
+    outcome.result.Append(Answer(ending, stream, evidence));
   }
-  return turn;
+  return outcome;
 }
 
 bool KilledBackgroundWork(absl::string_view errors) {

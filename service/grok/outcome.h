@@ -8,6 +8,7 @@
 
 #include "absl/strings/string_view.h"
 #include "grokd/v1/grok_service.pb.h"
+#include "service/base/buffer.h"
 #include "service/grok/transcript.h"
 #include "service/grok/translator.h"
 #include "service/process/keeper_protocol.h"
@@ -30,12 +31,19 @@ struct Evidence {
   std::optional<LastExchange> transcript;
 };
 
+// The fields that a turn gets at its end. Its `result` is kept apart, since
+// that may be too long to copy with the rest.
+struct Outcome {
+  v1::Turn fields;
+  Buffer result;
+};
+
 // A turn's `state`, `stop_reason` and `error`.
-v1::Turn ToOutcome(const Ending& ending);
+Outcome ToOutcome(const Ending& ending);
 
 // Those, and its `result`, `structured_output`, `usage` and `steps`.
-v1::Turn Judge(const v1::RunRequest& request, const StreamSummary& stream,
-               const Evidence& evidence);
+Outcome Judge(const v1::RunRequest& request, const StreamSummary& stream,
+              const Evidence& evidence);
 
 // Whether the CLI's standard error says that it killed background work to exit.
 bool KilledBackgroundWork(absl::string_view errors);

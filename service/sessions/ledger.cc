@@ -10,7 +10,6 @@
 #include "service/base/times.h"
 #include "service/events/cut.h"
 #include "service/grok/options.h"
-#include "service/grok/outcome.h"
 #include "service/grok/usage.h"
 #include "service/sessions/lookup.h"
 #include "service/sessions/requester.h"
@@ -22,10 +21,17 @@ namespace {
 using store::SessionRow;
 using store::Transaction;
 
-std::shared_ptr<const events::Batch> ToBatch(int turn, const v1::Event& event) {
+std::shared_ptr<const events::Batch> ToBatch(int turn, const v1::Event& event,
+                                             absl::string_view result = {}) {
   auto batch = std::make_shared<events::Batch>();
   batch->Stamp(absl::Now(), turn);
-  batch->Add(event);
+  if (result.empty()) {
+    batch->Add(event);
+  } else {
+    batch->AddWithText(v1::Event::kTurnFinishedFieldNumber,
+                       event.turn_finished(), v1::Turn::kResultFieldNumber,
+                       result);
+  }
   batch->Close();
   return batch;
 }
@@ -99,6 +105,17 @@ void CountQueued(v1::Session& session, int change) {
   session.set_queued_turns(session.queued_turns() + change);
 }
 
+// Saves the session as it is after a step of `turn`.
+void SaveState(Transaction& transaction, SessionRow& row,
+               const v1::Turn& turn) {
+  v1::Session& session = row.session;
+  session.set_state(turn.state());
+  if (session.queued_turns() > 0) session.set_state(v1::TURN_STATE_QUEUED);
+  if (session.live()) session.set_state(v1::TURN_STATE_RUNNING);
+  *session.mutable_update_time() = ToProto(absl::Now());
+  store::SaveSession(transaction, row);
+}
+
 }  // namespace
 
 std::shared_ptr<const events::Batch> ToFeedBatch(int turn, v1::Event event) {
@@ -136,7 +153,8 @@ v1::Turn Ledger::Enqueue(Transaction& transaction, SessionRow& row,
   v1::Event event;
   event.mutable_turn_queued()->set_prompt(request.prompt());
   event.mutable_turn_queued()->set_caller(origin.caller);
-  Record(transaction, row, turn, std::move(event));
+  SaveState(transaction, row, turn);
+  Append(transaction, row, turn.turn(), std::move(event));
   return turn;
 }
 
@@ -154,10 +172,10 @@ void Ledger::StartQueued(Transaction& transaction,
 }
 
 void Ledger::Finish(Transaction& transaction, store::TurnKey key,
-                    const v1::Turn& outcome) {
+                    const grok::Outcome& outcome) {
   SessionRow row = store::GetSession(transaction, key.session);
   row.session.set_live(false);
-  grok::AddUsage(*row.session.mutable_usage(), outcome.usage());
+  grok::AddUsage(*row.session.mutable_usage(), outcome.fields.usage());
   store::RemoveRunning(transaction, key.session);
   End(transaction, std::move(row), key.number, outcome);
 }
@@ -228,7 +246,8 @@ void Ledger::Begin(Transaction& transaction, SessionRow& row, v1::Turn& turn,
   started.set_access(request.access());
   started.set_cli_version(cli_version);
   started.set_line_format(turn.line_format());
-  Record(transaction, row, turn, std::move(event));
+  SaveState(transaction, row, turn);
+  Append(transaction, row, turn.turn(), std::move(event));
   transaction.OnCommit(
       [this, begun = StartedTurn{key, row.session, std::move(request),
                                  cli_version, turn}]() mutable {
@@ -237,40 +256,29 @@ void Ledger::Begin(Transaction& transaction, SessionRow& row, v1::Turn& turn,
 }
 
 void Ledger::End(Transaction& transaction, SessionRow row, int number,
-                 const v1::Turn& outcome) {
-  v1::Event event;
-  v1::Turn& whole = *event.mutable_turn_finished();
-  whole = store::GetTurn(transaction, {row.key, number});
-  whole.MergeFrom(outcome);
-  whole.set_num_turns(row.session.num_turns());
-  whole.set_end_cursor(transaction.logs().Last(row.key) + 1);
-  *whole.mutable_end_time() = ToProto(absl::Now());
+                 const grok::Outcome& outcome) {
+  v1::Turn turn = store::GetTurn(transaction, {row.key, number});
+  turn.MergeFrom(outcome.fields);
+  turn.set_num_turns(row.session.num_turns());
+  turn.set_end_cursor(transaction.logs().Last(row.key) + 1);
+  *turn.mutable_end_time() = ToProto(absl::Now());
+  SaveState(transaction, row, turn);
 
   // The event keeps the result whole, for ReadPayload.
-  v1::Turn turn = whole;
-  events::CutResult(turn);
+  v1::Event event;
+  *event.mutable_turn_finished() = turn;
+  Append(transaction, row, number, std::move(event), outcome.result.view());
+  events::SetCutResult(turn, outcome.result.view());
   store::UpdateTurn(transaction, row.key, turn);
-  Record(transaction, row, turn, std::move(event));
   transaction.OnCommit([this, turn] { observer_.OnEnded(turn); });
   for (Dependent* dependent : dependents_) {
     dependent->OnTurnEnded(transaction, row.key, turn);
   }
 }
 
-void Ledger::Record(Transaction& transaction, SessionRow& row,
-                    const v1::Turn& turn, v1::Event event) {
-  v1::Session& session = row.session;
-  session.set_state(turn.state());
-  if (session.queued_turns() > 0) session.set_state(v1::TURN_STATE_QUEUED);
-  if (session.live()) session.set_state(v1::TURN_STATE_RUNNING);
-  *session.mutable_update_time() = ToProto(absl::Now());
-  store::SaveSession(transaction, row);
-  Append(transaction, row, turn.turn(), std::move(event));
-}
-
 void Ledger::Append(Transaction& transaction, const SessionRow& row, int turn,
-                    v1::Event event) {
-  events_.Append(transaction, row.key, ToBatch(turn, event),
+                    v1::Event event, absl::string_view result) {
+  events_.Append(transaction, row.key, ToBatch(turn, event, result),
                  ToActivity(IsBusy(row.session)));
   AppendToFeed(transaction, row.session, turn, std::move(event));
 }

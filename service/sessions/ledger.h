@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "grokd/v1/grok_service.pb.h"
 #include "service/events/event_log.h"
+#include "service/grok/outcome.h"
 #include "service/sessions/dependent.h"
 #include "service/sessions/policy.h"
 #include "service/store/session_table.h"
@@ -75,9 +76,9 @@ class Ledger {
   void StartQueued(store::Transaction& transaction,
                    const std::string& cli_version);
 
-  // Ends a running turn. `outcome` has what grok::Judge gives.
+  // Ends a running turn.
   void Finish(store::Transaction& transaction, store::TurnKey key,
-              const v1::Turn& outcome);
+              const grok::Outcome& outcome);
 
   // Ends turns of one session that have not started.
   void StopQueued(store::Transaction& transaction, store::SessionKey session,
@@ -105,13 +106,12 @@ class Ledger {
              v1::Turn& turn, v1::RunRequest request,
              const std::string& cli_version);
   void End(store::Transaction& transaction, store::SessionRow row, int number,
-           const v1::Turn& outcome);
+           const grok::Outcome& outcome);
 
-  // Saves the session, and puts `event` in its log and in the feed.
-  void Record(store::Transaction& transaction, store::SessionRow& row,
-              const v1::Turn& turn, v1::Event event);
+  // Puts `event` in the session's log and in the feed. A `turn_finished` gets
+  // its `result` here.
   void Append(store::Transaction& transaction, const store::SessionRow& row,
-              int turn, v1::Event event);
+              int turn, v1::Event event, absl::string_view result = {});
   void AppendToFeed(store::Transaction& transaction, const v1::Session& session,
                     int turn, v1::Event event);
 

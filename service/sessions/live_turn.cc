@@ -265,7 +265,7 @@ bool LiveTurn::WasCutShort(const process::Exit& exit) const {
   return exit.was_cut_short && !(was_stopped_at_end_ && stream.is_at_end);
 }
 
-Task<v1::Turn> LiveTurn::Conclude() {
+Task<grok::Outcome> LiveTurn::Conclude() {
   translator_.Finish(absl::Now(), writer_.batch());
   const grok::StreamSummary& stream = translator_.summary();
   const process::Exit still_well{process::Exit::Kind::kExited};

@@ -28,7 +28,7 @@ namespace grokd::sessions {
 class LiveTurn {
  public:
   struct Result {
-    v1::Turn outcome;
+    grok::Outcome outcome;
     events::Batches last_events;  // To be stored along with the outcome.
   };
 
@@ -62,7 +62,7 @@ class LiveTurn {
   void Kill();
   // Whether the turn ended because it was stopped, and not by itself.
   bool WasCutShort(const process::Exit& exit) const;
-  Task<v1::Turn> Conclude();
+  Task<grok::Outcome> Conclude();
   void Notify(v1::NoticeKind kind, absl::string_view message);
 
   const Runtime& runtime_;

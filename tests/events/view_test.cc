@@ -212,12 +212,11 @@ TEST(Cut, MakesAnyEventFitInWholeCharacters) {
 TEST(Cut, FlagsAResultThatWasCut) {
   v1::Event event;
   v1::Turn& turn = *event.mutable_turn_finished();
-  turn.set_result(std::string(kMaxPayloadBytes, 'x'));
-  CutResult(turn);
+  SetCutResult(turn, std::string(kMaxPayloadBytes, 'x'));
   EXPECT_FALSE(turn.truncated());
   turn.set_result(Repeat("€", 2 * kMaxPayloadBytes));
   EXPECT_TRUE(Send(event).turn_finished().truncated());
-  CutResult(turn);
+  SetCutResult(turn, turn.result());
   EXPECT_TRUE(turn.truncated());
   EXPECT_TRUE(turn.result() == Repeat("€", kMaxPayloadBytes));
 }

@@ -55,10 +55,10 @@ std::string FailedTool(const std::string& why) {
           JsonString(why) + "}}]");
 }
 
-v1::Turn Outcome(const std::string& stream, const Evidence& evidence = {kClean},
-                 const std::string& request = "") {
-  return Judge(FromText<v1::RunRequest>(request), Translate({stream}).summary,
-               evidence);
+v1::Turn Judged(const std::string& stream, const Evidence& evidence = {kClean},
+                const std::string& request = "") {
+  return ToTurn(Judge(FromText<v1::RunRequest>(request),
+                      Translate({stream}).summary, evidence));
 }
 
 TEST(Outcome, ReadsTheStopReasonsOfOldAndNewVersions) {
@@ -77,7 +77,7 @@ TEST(Outcome, ReadsTheStopReasonsOfOldAndNewVersions) {
       {"", STOP_REASON_ERROR},
   };
   for (const auto& [written, reason] : kCases) {
-    const v1::Turn turn = Outcome(Text("answer") + End(written));
+    const v1::Turn turn = Judged(Text("answer") + End(written));
     EXPECT_EQ(turn.stop_reason(), reason) << written;
     EXPECT_EQ(turn.has_error(), reason != STOP_REASON_END_TURN) << written;
     EXPECT_EQ(turn.result(), "answer") << written;
@@ -182,7 +182,7 @@ TEST(Outcome, IsAFailureThatNamesItsCauseUnlessAllTheEvidenceAgrees) {
        "\"cancelled\""},
   };
   for (const Case& test : kCases) {
-    const v1::Turn turn = Outcome(test.stream, test.evidence, test.request);
+    const v1::Turn turn = Judged(test.stream, test.evidence, test.request);
     EXPECT_EQ(turn.state(), v1::TURN_STATE_FAILED) << test.words;
     EXPECT_EQ(turn.error().kind(), test.kind) << test.words;
     EXPECT_THAT(turn.error().message(), HasSubstr(test.words));
@@ -191,18 +191,18 @@ TEST(Outcome, IsAFailureThatNamesItsCauseUnlessAllTheEvidenceAgrees) {
 
 TEST(Outcome, IsASuccessAtTheEdgeOfEachRule) {
   for (const v1::Turn& turn : {
-           Outcome(End(), {{kSignaled, 15, /*was_cut_short=*/true}}),
-           Outcome(End() + "noise\n", {kClean, "a warning"}),
-           Outcome(Usage(10) + End(), {kClean}, "token_budget: 10"),
-           Outcome(Tools(R"(["grep","read_file"])") + Usage(1) + End(),
-                   {kClean}, "access: ACCESS_READ_ONLY"),
+           Judged(End(), {{kSignaled, 15, /*was_cut_short=*/true}}),
+           Judged(End() + "noise\n", {kClean, "a warning"}),
+           Judged(Usage(10) + End(), {kClean}, "token_budget: 10"),
+           Judged(Tools(R"(["grep","read_file"])") + Usage(1) + End(), {kClean},
+                  "access: ACCESS_READ_ONLY"),
        }) {
     EXPECT_EQ(turn.state(), v1::TURN_STATE_SUCCEEDED) << ToText(turn);
   }
 }
 
 TEST(Outcome, IsWhatTheServiceImposedWhateverTheStreamSays) {
-  const v1::Turn turn = Outcome(
+  const v1::Turn turn = Judged(
       Text("a") + End(), {.exit = kClean, .imposed = {{STOP_REASON_STOPPED}}});
   EXPECT_EQ(
       ToText(turn),
@@ -225,7 +225,7 @@ TEST(Outcome, ClassifiesAnErrorAndSaysWhetherARetryMayHelp) {
   };
   for (const auto& [message, kind, retryable] : kCases) {
     const v1::TurnError error =
-        Outcome(ErrorLine(message), {{kExited, 1}}).error();
+        Judged(ErrorLine(message), {{kExited, 1}}).error();
     EXPECT_EQ(error.kind(), kind) << message;
     EXPECT_EQ(error.retryable(), retryable) << message;
   }
@@ -237,11 +237,11 @@ TEST(Outcome, TakesTheAnswerFromTheTranscriptOrElseTheLastResponse) {
   const std::string stream =
       narration + Text("Hel") + Text("Hello") + Usage(1) + End();
   EXPECT_EQ(
-      Outcome(stream, {.exit = kClean, .transcript = {{"Hello"}}}).result(),
+      Judged(stream, {.exit = kClean, .transcript = {{"Hello"}}}).result(),
       "Hello");
-  EXPECT_EQ(Outcome(stream).result(), "HelHello");
-  EXPECT_EQ(Outcome(narration + End()).result(), "");
-  EXPECT_EQ(Outcome(narration + Text("half")).result(), "");
+  EXPECT_EQ(Judged(stream).result(), "HelHello");
+  EXPECT_EQ(Judged(narration + End()).result(), "");
+  EXPECT_EQ(Judged(narration + Text("half")).result(), "");
 }
 
 std::string Nested(int depth) {
@@ -260,8 +260,8 @@ TEST(Outcome, GivesStructuredOutputAsAValueOnlyIfAClientCanReadIt) {
     SCOPED_TRACE(json.size());
     v1::EventsResponse response;
     v1::Turn& turn = *response.add_events()->mutable_turn_finished();
-    turn = Outcome(EndWith(R"("structuredOutput":)" + json), {kClean},
-                   "output_schema {}");
+    turn = Judged(EndWith(R"("structuredOutput":)" + json), {kClean},
+                  "output_schema {}");
     EXPECT_TRUE(turn.result() == json);
     EXPECT_EQ(turn.has_structured_output(), is_a_value);
     EXPECT_TRUE(response.ParseFromString(response.SerializeAsString()));
@@ -286,7 +286,7 @@ TEST(Outcome, ReportsUsageAndSaysWhenMoreMayHaveBeenSpent) {
       {ErrorLine("max_tokens_truncation"), "incomplete: true"},
   };
   for (const auto& [stream, usage] : kCases) {
-    EXPECT_EQ(ToText(Outcome(stream).usage()), usage) << stream;
+    EXPECT_EQ(ToText(Judged(stream).usage()), usage) << stream;
   }
 }
 

@@ -216,4 +216,9 @@ absl::Status CheckInvariants(absl::string_view stream, uint64_t seed,
              : absl::OkStatus();
 }
 
+v1::Turn ToTurn(Outcome outcome) {
+  outcome.fields.set_result(std::string(outcome.result.view()));
+  return std::move(outcome.fields);
+}
+
 }  // namespace grokd::grok

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "service/grok/outcome.h"
 #include "service/grok/translator.h"
 
 namespace grokd::grok {
@@ -49,6 +50,9 @@ std::string BodyOf(v1::Event event);
 // must be short enough to be sent whole.
 absl::Status CheckInvariants(absl::string_view stream, uint64_t seed,
                              Conditions conditions = {});
+
+// An outcome with its result in place.
+v1::Turn ToTurn(Outcome outcome);
 
 }  // namespace grokd::grok
 
