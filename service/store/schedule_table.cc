@@ -40,6 +40,18 @@ std::vector<RunRow> ListRuns(Snapshot& snapshot, absl::string_view source,
   return runs;
 }
 
+// Repeats a part of the filter so that it picks the index, unless another part
+// is likely to leave fewer rows.
+absl::string_view LeadingCondition(const ScheduleFilter& filter) {
+  if (!filter.cwd.empty() || !filter.id_prefix.empty() ||
+      !filter.agent_session_id.empty()) {
+    return "";
+  }
+  if (filter.kind != v1::SCHEDULE_KIND_UNSPECIFIED) return " AND kind = ?1";
+  return filter.state == v1::SCHEDULE_STATE_UNSPECIFIED ? ""
+                                                        : " AND state = ?2";
+}
+
 }  // namespace
 
 void SaveSchedule(Transaction& transaction, ScheduleRow& row) {
@@ -98,7 +110,7 @@ void ScanSchedules(Snapshot& snapshot, const ScheduleFilter& filter,
       absl::StrCat(
           kSelect,
           "schedules WHERE id < ?6 AND ?1 IN (0, kind) AND ?2 IN (0, state)",
-          filter.cwd.empty() ? "" : AndCwdIs("?3"),
+          LeadingCondition(filter), filter.cwd.empty() ? "" : AndCwdIs("?3"),
           filter.id_prefix.empty() ? "" : AndNameBeginsWith("schedules", "?4"),
           filter.agent_session_id.empty() ? "" : " AND agent = ?5",
           " ORDER BY id DESC"),

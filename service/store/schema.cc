@@ -127,6 +127,8 @@ CREATE TABLE schedules (
   record BLOB NOT NULL);
 CREATE INDEX schedules_by_due ON schedules (due) WHERE due IS NOT NULL;
 CREATE INDEX schedules_by_cwd ON schedules (substr(cwd, 1, 1000), id);
+CREATE INDEX schedules_by_state ON schedules (state, id);
+CREATE INDEX schedules_by_kind ON schedules (kind, id);
 CREATE INDEX schedules_by_agent ON schedules (agent, id);
 
 CREATE TABLE schedule_runs (
