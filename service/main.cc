@@ -39,6 +39,7 @@
 #include "service/rpc/server.h"
 #include "service/schedules/tick.h"
 #include "service/sessions/housekeeping.h"
+#include "service/sessions/payloads.h"
 #include "service/store/data_directory.h"
 #include "service/webhooks/webhooks.h"
 
@@ -140,7 +141,8 @@ class Service {
                        return sessions_.FindAgent(token);
                      },
                      lease == nullptr ? "" : Sha256(lease->secret())} {
-    rpc::AddGrokService(methods_, sessions_, runtime.store, runtime.events);
+    rpc::AddGrokService(methods_, sessions_, payloads_, runtime.store,
+                        runtime.events);
     rpc::AddJobService(methods_, jobs_, runtime.loop, runtime.store);
     rpc::AddGoalService(methods_, goals_, runtime.store);
     rpc::AddScheduleService(methods_, schedules_, runtime.store);
@@ -239,6 +241,7 @@ class Service {
   const Path socket_;
   rpc::Tokens tokens_;
   sessions::Sessions sessions_;
+  sessions::Payloads payloads_{runtime_.loop, runtime_.store};
   jobs::Jobs jobs_;
   goals::Goals goals_;
   schedules::Schedules schedules_;

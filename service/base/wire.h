@@ -55,6 +55,9 @@ inline uint64_t ReadVarint(const char*& next, const char* end) {
   return value;
 }
 
+// The bytes of a length-delimited field of `message`, or none.
+absl::string_view FindField(absl::string_view message, int field);
+
 }  // namespace grokd::wire
 
 #endif  // SERVICE_BASE_WIRE_H_

@@ -72,23 +72,22 @@ absl::Status CheckCursor(store::LogRange range, int64_t cursor) {
   return WithDetail(error, "max_cursor", absl::StrCat(range.last));
 }
 
-absl::StatusOr<std::string> ReadWholeEvent(store::Snapshot& snapshot,
-                                           store::LogKey log,
-                                           int64_t sequence) {
+absl::StatusOr<Buffer> ReadWholeEvent(store::Snapshot& snapshot,
+                                      store::LogKey log, int64_t sequence) {
   const store::LogRange range = store::GetLogRange(snapshot, log);
   RETURN_IF_ERROR(CheckCursor({range.expired + 1, range.last}, sequence));
-  std::string bytes;
+  Buffer bytes;
   if (const auto batch =
           store::ReadBatch(snapshot, log, sequence - 1, store::Columns::kAll)) {
     ForEachEntry(
         ViewOf(*batch),
         [&](const Entry& line) {
-          if (line.sequence == sequence) bytes = std::string(line.body);
+          if (line.sequence == sequence) bytes.Append(line.body);
         },
         [&](const Entry& typed) {
           if (typed.sequence != sequence) return;
-          bytes =
-              absl::StrCat(EnvelopeOf(typed).SerializeAsString(), typed.body);
+          bytes.Append(EnvelopeOf(typed).SerializeAsString());
+          bytes.Append(typed.body);
         });
   }
   return bytes;

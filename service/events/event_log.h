@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <unordered_map>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "service/async/loop.h"
+#include "service/base/buffer.h"
 #include "service/events/batch.h"
 #include "service/events/topic.h"
 #include "service/store/batch_table.h"
@@ -51,8 +51,8 @@ class EventLog {
 absl::Status CheckCursor(store::LogRange range, int64_t cursor);
 
 // One event, uncut: the line of a raw one, or the encoding of a typed one.
-absl::StatusOr<std::string> ReadWholeEvent(store::Snapshot& snapshot,
-                                           store::LogKey log, int64_t sequence);
+absl::StatusOr<Buffer> ReadWholeEvent(store::Snapshot& snapshot,
+                                      store::LogKey log, int64_t sequence);
 
 // Visits the CLI's lines after `cursor`.
 void ForEachStoredLine(store::Snapshot& snapshot, store::LogKey log,

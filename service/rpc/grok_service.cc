@@ -85,6 +85,12 @@ Reply<v1::DeleteSessionResponse> DeleteSession(
   co_return v1::DeleteSessionResponse();
 }
 
+Reply<v1::ReadPayloadResponse> ReadPayload(sessions::Payloads& payloads,
+                                           Call& /*call*/,
+                                           v1::ReadPayloadRequest request) {
+  return payloads.Read(std::move(request));
+}
+
 Task<absl::Status> Events(store::Store& store, events::EventLog& events,
                           Call& call, v1::EventsRequest request) {
   CO_RETURN_IF_ERROR(CheckFields(request));
@@ -103,7 +109,8 @@ Task<absl::Status> Events(store::Store& store, events::EventLog& events,
 
 }  // namespace
 
-void AddGrokService(Methods& methods, Sessions& sessions, store::Store& store,
+void AddGrokService(Methods& methods, Sessions& sessions,
+                    sessions::Payloads& payloads, store::Store& store,
                     events::EventLog& events) {
   using enum Permission;
   const auto add = [&](const char* name, Method method) {
@@ -121,8 +128,7 @@ void AddGrokService(Methods& methods, Sessions& sessions, store::Store& store,
       Query<v1::ListSessionsRequest>(store, sessions::ListSessions));
   add("ListTurns",
       ForAgentsToo(Query<v1::ListTurnsRequest>(store, sessions::ListTurns)));
-  add("ReadPayload", ForAgentsToo(Query<v1::ReadPayloadRequest>(
-                         store, sessions::ReadPayload)));
+  add("ReadPayload", ForAgentsToo(Command(kRead, payloads, ReadPayload)));
   add("Events",
       ForAgentsToo(ServerStreaming<v1::EventsRequest>(
           kRead, absl::bind_front(Events, std::ref(store), std::ref(events)))));

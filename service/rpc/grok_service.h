@@ -3,6 +3,7 @@
 
 #include "service/events/event_log.h"
 #include "service/rpc/call.h"
+#include "service/sessions/payloads.h"
 #include "service/sessions/sessions.h"
 #include "service/store/store.h"
 
@@ -10,7 +11,8 @@ namespace grokd::rpc {
 
 // Adds grokd.v1.GrokService. The arguments must outlive `methods`.
 void AddGrokService(Methods& methods, sessions::Sessions& sessions,
-                    store::Store& store, events::EventLog& events);
+                    sessions::Payloads& payloads, store::Store& store,
+                    events::EventLog& events);
 
 }  // namespace grokd::rpc
 

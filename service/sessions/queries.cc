@@ -1,11 +1,9 @@
 #include "service/sessions/queries.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
 #include "service/sessions/lookup.h"
@@ -19,40 +17,11 @@ namespace {
 using store::SessionRow;
 using store::Snapshot;
 
-constexpr int kMaxRangeBytes = 3 << 20;
-
 // The directory as a session would record it, even if it is gone.
 std::string AsRecorded(const std::string& cwd) {
   if (cwd.empty()) return "";
   return RealPath(cwd).value_or(
       (Path(cwd) / "").lexically_normal().parent_path());
-}
-
-absl::StatusOr<std::string> ReadWholeResult(Snapshot& snapshot,
-                                            const SessionRow& row, int number) {
-  ASSIGN_OR_RETURN(const v1::Turn turn, RequireTurn(snapshot, row, number));
-  if (!HasEnded(turn)) {
-    return Error(reason::kTurnNotEnded,
-                 absl::StrCat("turn ", turn.turn(), " has not ended; Wait"));
-  }
-  if (!turn.truncated()) return turn.result();
-  ASSIGN_OR_RETURN(
-      const std::string bytes,
-      events::ReadWholeEvent(snapshot, row.key, turn.end_cursor()));
-  v1::Event event;
-  event.ParseFromString(bytes);
-  return std::move(*event.mutable_turn_finished()->mutable_result());
-}
-
-absl::StatusOr<std::string> ReadWhole(Snapshot& snapshot,
-                                      const v1::ReadPayloadRequest& request) {
-  ASSIGN_OR_RETURN(const SessionRow row,
-                   RequireSession(snapshot, request.session_id()));
-  if (request.has_turn()) return ReadWholeResult(snapshot, row, request.turn());
-  if (!request.has_sequence()) {
-    return InvalidField("sequence", "or turn is required");
-  }
-  return events::ReadWholeEvent(snapshot, row.key, request.sequence());
 }
 
 absl::StatusOr<events::LogHead> ReadHead(Snapshot& snapshot, store::LogKey log,
@@ -122,25 +91,6 @@ absl::StatusOr<v1::ListTurnsResponse> ListTurns(
     return true;
   });
   response.set_next_page_token(pager.NextPageToken());
-  return response;
-}
-
-absl::StatusOr<v1::ReadPayloadResponse> ReadPayload(
-    Snapshot& snapshot, const v1::ReadPayloadRequest& request) {
-  if (request.offset() < 0) return InvalidField("offset", "is negative");
-  if (request.limit() < 0) return InvalidField("limit", "is negative");
-  ASSIGN_OR_RETURN(const std::string whole, ReadWhole(snapshot, request));
-  if (std::cmp_greater(request.offset(), whole.size())) {
-    return Error(reason::kOffsetPastEnd,
-                 absl::StrCat("offset is past the end; the valid range is 0 ",
-                              "to ", whole.size()));
-  }
-  const int limit = request.limit() == 0
-                        ? kMaxRangeBytes
-                        : std::min(request.limit(), kMaxRangeBytes);
-  v1::ReadPayloadResponse response;
-  response.set_data(whole.substr(request.offset(), limit));
-  response.set_total_size(std::ssize(whole));
   return response;
 }
 

@@ -23,9 +23,6 @@ absl::StatusOr<v1::ListSessionsResponse> ListSessions(
 absl::StatusOr<v1::ListTurnsResponse> ListTurns(
     store::Snapshot& snapshot, const v1::ListTurnsRequest& request);
 
-absl::StatusOr<v1::ReadPayloadResponse> ReadPayload(
-    store::Snapshot& snapshot, const v1::ReadPayloadRequest& request);
-
 // Subscribes to a session's log, or to the feed.
 Task<absl::StatusOr<std::unique_ptr<events::Subscription>>> Subscribe(
     store::Store& store, events::EventLog& events, v1::EventsRequest request);

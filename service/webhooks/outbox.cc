@@ -158,12 +158,12 @@ Task<absl::StatusOr<std::optional<Delivery>>> Outbox::ReadRetry() {
   const auto read = [&](store::Snapshot& snapshot) {
     return events::ReadWholeEvent(snapshot, store::kFeed, retry.sequence);
   };
-  const absl::StatusOr<std::string> bytes = co_await store_.Read(read);
+  const absl::StatusOr<Buffer> bytes = co_await store_.Read(read);
   const bool has_expired = absl::IsOutOfRange(bytes.status());
   if (!has_expired) {
     CO_RETURN_IF_ERROR(bytes.status());
     Delivery delivery{.refusals = retry.refusals};
-    delivery.event.ParseFromString(*bytes);
+    delivery.event.ParseFromString(std::string(bytes->view()));
     if (receiver_.types.contains(TypeOf(delivery.event))) co_return delivery;
   }
   CO_RETURN_IF_ERROR(co_await DeleteRetry(retry.sequence));

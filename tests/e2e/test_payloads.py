@@ -1,5 +1,7 @@
 """Large payloads, through a client that takes no message over gRPC's default of 4 MiB."""
 
+import random
+
 from grpc import StatusCode
 
 from harness import api
@@ -42,6 +44,36 @@ def test_a_large_answer_is_cut_between_characters_and_can_be_read_whole(service,
     assert read_whole(service, session_id="s", sequence=raw.sequence).decode() == line
     whole = api.Event.FromString(read_whole(service, session_id="s", sequence=delta.sequence))
     assert (whole.text_delta.text, whole.truncated) == (text, False)
+
+
+def test_payloads_that_are_read_by_turns_stay_apart(service):
+    payloads = []
+    for session_id in "a", "b":
+        for word in "first", "other":
+            turn = service.Run(prompt=f"say {word}-{session_id}; end", session_id=session_id)
+            payloads.append({"session_id": session_id, "turn": turn.turn})
+            payloads.append({"session_id": session_id, "sequence": turn.end_cursor})
+    wholes = [read_whole(service, **payload) for payload in payloads]
+    assert wholes[::2] == [b"first-a", b"other-a", b"first-b", b"other-b"]
+
+    chance = random.Random(1)
+    for _ in range(200):
+        payload, whole = chance.choice(list(zip(payloads, wholes, strict=True)))
+        offset = chance.randrange(7)
+        part = service.ReadPayload(offset=offset, limit=2, **payload)
+        assert (part.data, part.total_size) == (whole[offset : offset + 2], len(whole))
+
+
+def test_a_payload_that_is_half_read_goes_with_its_session(service):
+    service.Run(prompt="say before; end", session_id="s")
+    assert service.ReadPayload(session_id="s", turn=1, limit=2).data == b"be"
+
+    service.DeleteSession(session_id="s")
+
+    with refused(StatusCode.NOT_FOUND):
+        service.ReadPayload(session_id="s", turn=1, offset=2)
+    service.Run(prompt="say afterwards; end", session_id="s")
+    assert service.ReadPayload(session_id="s", turn=1, offset=2).data == b"terwards"
 
 
 def test_a_large_prompt_is_cut_in_its_event(service):

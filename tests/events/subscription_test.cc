@@ -162,9 +162,10 @@ TEST_F(Subscriptions, StopWaitingWhenCancelled) {
 TEST_F(Subscriptions, CanReadWholeWhatWasSentCut) {
   const std::string text(3 << 20, 'x');
   Append(PairOf(text), kIdle);
-  EXPECT_TRUE(Read(ReadWholeEvent, kLog, 1).value() == text);
+  EXPECT_TRUE(Read(ReadWholeEvent, kLog, 1)->view() == text);
   v1::Event typed;
-  ASSERT_TRUE(typed.ParseFromString(Read(ReadWholeEvent, kLog, 2).value()));
+  ASSERT_TRUE(typed.ParseFromString(
+      std::string(Read(ReadWholeEvent, kLog, 2)->view())));
   EXPECT_EQ(typed.sequence(), 2);
   EXPECT_TRUE(typed.text_delta().text() == text);
   EXPECT_THAT(Read(ReadWholeEvent, kLog, 3).status(), Says("range is 1 to 2"));
