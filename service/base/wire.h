@@ -16,13 +16,6 @@ inline constexpr size_t kMaxVarintBytes = 10;
 constexpr uint32_t VarintTag(int field) { return field << 3; }
 constexpr uint32_t BytesTag(int field) { return field << 3 | 2; }
 
-// Whether `fields`, which is not empty, begins with this length-delimited one.
-template <int kField>
-  requires(BytesTag(kField) < 0x80)
-bool StartsWithField(absl::string_view fields) {
-  return fields.front() == static_cast<char>(BytesTag(kField));
-}
-
 inline size_t VarintSize(uint64_t value) {
   return google::protobuf::io::CodedOutputStream::VarintSize64(value);
 }
@@ -53,6 +46,12 @@ inline uint64_t ReadVarint(const char*& next, const char* end) {
     if (byte < 0x80) break;
   }
   return value;
+}
+
+// The number of the field that an encoded message begins with.
+inline int FirstField(absl::string_view message) {
+  const char* next = message.begin();
+  return static_cast<int>(ReadVarint(next, message.end()) >> 3);
 }
 
 // The bytes of a length-delimited field of `message`, or none.

@@ -25,16 +25,20 @@ void Batch::Add(const v1::Event& event) {
   ++events_;
 }
 
-void Batch::AddWithText(int kind, const google::protobuf::MessageLite& body,
-                        int text_field, absl::string_view text) {
-  const size_t size =
-      body.ByteSizeLong() + wire::FieldSize(text_field, text.size());
+void Batch::AddWithTexts(int kind, const google::protobuf::MessageLite& body,
+                         std::initializer_list<Text> texts) {
+  size_t size = body.ByteSizeLong();
+  for (const auto& [field, bytes] : texts)
+    size += wire::FieldSize(field, bytes.size());
   char* out =
       wire::WriteHeader(kind, size, BeginRecord(wire::FieldSize(kind, size)));
   out = reinterpret_cast<char*>(
       body.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(out)));
-  out = wire::WriteHeader(text_field, text.size(), out);
-  records_.Commit(std::copy(text.begin(), text.end(), out));
+  for (const auto& [field, bytes] : texts) {
+    out = std::copy(bytes.begin(), bytes.end(),
+                    wire::WriteHeader(field, bytes.size(), out));
+  }
+  records_.Commit(out);
   ++events_;
 }
 

@@ -18,6 +18,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <utility>
 
 #include "absl/strings/string_view.h"
@@ -67,11 +68,16 @@ class Batch {
   // Adds a typed event, which has no sequence, time or turn.
   void Add(const v1::Event& event);
 
-  // Adds the event whose field `kind` is `body`, with `text` as its field
-  // `text_field`. The text must be UTF-8: Add would take longer to check a
-  // large one than all the rest of its translation takes.
-  void AddWithText(int kind, const google::protobuf::MessageLite& body,
-                   int text_field, absl::string_view text);
+  struct Text {
+    int field = 0;
+    absl::string_view bytes;
+  };
+
+  // Adds the event whose field `kind` is `body`, with `texts` as more of the
+  // body's fields. They must be UTF-8: Add would take longer to check a large
+  // one than all the rest of its translation takes.
+  void AddWithTexts(int kind, const google::protobuf::MessageLite& body,
+                    std::initializer_list<Text> texts);
 
   // Adds a `text_delta` or `thought_delta`, by its field number in v1::Event.
   void AddDelta(int field, Padded text) {
@@ -141,7 +147,7 @@ void ForEachEntry(BatchView batch, OnLine on_line, OnTyped on_typed) {
     entry.body = {next, std::min<size_t>(size, end - next)};
     next += entry.body.size();
     if (entry.body.empty()) continue;
-    if (wire::StartsWithField<v1::Event::kTimeFieldNumber>(entry.body)) {
+    if (wire::FirstField(entry.body) == v1::Event::kTimeFieldNumber) {
       entry.stamp = entry.body;
     } else {
       on_typed(entry);

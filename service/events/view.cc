@@ -21,9 +21,10 @@ constexpr int kEventsField = 1;
 constexpr size_t kFramingBytes = 4 * wire::kMaxVarintBytes;
 
 bool IsDelta(const Entry& typed) {
-  return wire::StartsWithField<Event::kTextDeltaFieldNumber>(typed.body) ||
-         wire::StartsWithField<Event::kThoughtDeltaFieldNumber>(typed.body) ||
-         wire::StartsWithField<Event::kToolOutputFieldNumber>(typed.body);
+  const int kind = wire::FirstField(typed.body);
+  return kind == Event::kTextDeltaFieldNumber ||
+         kind == Event::kThoughtDeltaFieldNumber ||
+         kind == Event::kToolOutputFieldNumber;
 }
 
 // A stamp is a `time`, which is under 128 bytes, and a `turn` unless that is 0.

@@ -58,9 +58,9 @@ void ToolCalls::Update(ToolUpdateLine update, absl::Time now,
                          v1::ToolOutput output;
                          output.set_tool_call_id(call.id);
                          output.set_skipped_bytes(skipped_bytes);
-                         out.AddWithText(
+                         out.AddWithTexts(
                              v1::Event::kToolOutputFieldNumber, output,
-                             v1::ToolOutput::kTextFieldNumber, text);
+                             {{v1::ToolOutput::kTextFieldNumber, text}});
                        });
   }
   if (!is_final || !call.is_open) return;
@@ -95,8 +95,8 @@ void ToolCalls::Finish(Call& call, v1::ToolFinished finished, absl::Time now,
   *finished.mutable_duration() =
       ToProto(std::max(now - call.start, absl::ZeroDuration()));
   const std::string output = std::exchange(*finished.mutable_output(), "");
-  out.AddWithText(v1::Event::kToolFinishedFieldNumber, finished,
-                  v1::ToolFinished::kOutputFieldNumber, output);
+  out.AddWithTexts(v1::Event::kToolFinishedFieldNumber, finished,
+                   {{v1::ToolFinished::kOutputFieldNumber, output}});
 }
 
 }  // namespace grokd::grok

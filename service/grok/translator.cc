@@ -20,11 +20,9 @@ constexpr size_t kMaxMessageBytes = 64 << 20;
 // The buffer of an ordinary message is kept for the next.
 constexpr size_t kMaxKeptBytes = 64 << 10;
 
-std::string Take(Buffer& message) {
-  std::string text(message.view());
+void Reset(Buffer& message) {
+  if (message.size() > kMaxKeptBytes) message = Buffer();
   message.Clear();
-  if (text.size() > kMaxKeptBytes) message = Buffer();
-  return text;
 }
 
 int FieldOf(DeltaLine delta) {
@@ -131,8 +129,8 @@ void Translator::OnSubagent(const std::string& id, StreamLine line) {
   if (const auto* delta = std::get_if<DeltaLine>(&line)) {
     v1::Delta label;
     label.set_subagent_id(id);
-    out_->AddWithText(FieldOf(*delta), label, v1::Delta::kTextFieldNumber,
-                      delta->text);
+    out_->AddWithTexts(FieldOf(*delta), label,
+                       {{v1::Delta::kTextFieldNumber, delta->text}});
     v1::MessageComplete& message = subagent_messages_[id];
     std::string& text = *(delta->is_thought ? message.mutable_thought()
                                             : message.mutable_text());
@@ -235,12 +233,13 @@ void Translator::On(ToolListLine list) {
 
 void Translator::CompleteMessage() {
   if (text_.empty() && thought_.empty()) return;
-  v1::MessageComplete message;
-  message.set_thought(Take(thought_));
-  summary_.last_response = Take(text_);
-  out_->AddWithText(v1::Event::kMessageCompleteFieldNumber, message,
-                    v1::MessageComplete::kTextFieldNumber,
-                    summary_.last_response);
+  using Message = v1::MessageComplete;
+  out_->AddWithTexts(v1::Event::kMessageCompleteFieldNumber, Message(),
+                     {{Message::kTextFieldNumber, text_.view()},
+                      {Message::kThoughtFieldNumber, thought_.view()}});
+  summary_.last_response = std::string(text_.view());
+  Reset(text_);
+  Reset(thought_);
 }
 
 v1::Event NoticeEvent(v1::NoticeKind kind, absl::string_view message) {

@@ -32,12 +32,14 @@ std::string Gist(absl::string_view text) {
   return std::string(Head(text, kGistBytes));
 }
 
-bool IsDelta(const events::Entry& entry) {
-  return wire::StartsWithField<v1::Event::kTextDeltaFieldNumber>(entry.body) ||
-         wire::StartsWithField<v1::Event::kThoughtDeltaFieldNumber>(entry.body);
+bool HasPromptOrEdits(const events::Entry& entry) {
+  const int kind = wire::FirstField(entry.body);
+  return kind == v1::Event::kTurnQueuedFieldNumber ||
+         kind == v1::Event::kTurnStartedFieldNumber ||
+         kind == v1::Event::kToolFinishedFieldNumber;
 }
 
-// Visits a turn's typed events, less the deltas, which are nearly all of them.
+// Visits the few of a turn's events that a recap needs.
 void ScanEvents(store::Snapshot& snapshot, store::SessionKey session,
                 const v1::Turn& turn,
                 absl::FunctionRef<void(const v1::Event&)> visit) {
@@ -53,7 +55,7 @@ void ScanEvents(store::Snapshot& snapshot, store::SessionKey session,
         [](const events::Entry& /*line*/) {},
         [&](const events::Entry& entry) {
           if (entry.sequence <= cursor || entry.sequence > last) return;
-          if (IsDelta(entry)) return;
+          if (!HasPromptOrEdits(entry)) return;
           const v1::Event event = events::ToEvent(entry);
           if (event.turn() == turn.turn()) visit(event);
         });

@@ -28,9 +28,9 @@ std::shared_ptr<const events::Batch> ToBatch(int turn, const v1::Event& event,
   if (result.empty()) {
     batch->Add(event);
   } else {
-    batch->AddWithText(v1::Event::kTurnFinishedFieldNumber,
-                       event.turn_finished(), v1::Turn::kResultFieldNumber,
-                       result);
+    batch->AddWithTexts(v1::Event::kTurnFinishedFieldNumber,
+                        event.turn_finished(),
+                        {{v1::Turn::kResultFieldNumber, result}});
   }
   batch->Close();
   return batch;
