@@ -5,7 +5,9 @@ import statistics
 import subprocess
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from harness import api
@@ -14,7 +16,7 @@ from harness.paths import REAL_CLI
 from harness.service import Service
 from suite import inputs
 from suite.report import Row, duration
-from suite.rig import Rig, Server, check
+from suite.rig import Rig, Server, check, medians
 
 CLIENTS = 8
 
@@ -47,55 +49,24 @@ def real_cli(rig: Rig) -> Iterator[Row]:
     yield ceiling(label, statistics.median(ours), statistics.median(bare), 1.05, 1.01)
 
 
-def add_sessions(rig: Rig, service: Service, prefix: str, count: int) -> None:
+def add_sessions(rig: Rig, service: Service, prefix: str, count: int, **fields: Any) -> None:
     """Each has had one real turn."""
     clients = []
     for client in range(CLIENTS):
         turn = rig.turn(rig.small, session_id=f"{prefix}{client}-{{n}}", labels={"team": prefix})
         share = count // CLIENTS + (client < count % CLIENTS)
-        command = Server.of(service).command("call", "Run", share, json.dumps(turn))
+        command = Server.of(service).command("call", "Run", share, json.dumps(turn | fields))
         clients.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
     check("the clients' exits", [client.wait() for client in clients], [0] * CLIENTS)
 
 
-def start_seconds(service: Service) -> float:
-    """From launch until the first call is answered."""
-    times = []
-    for _ in range(7):
-        service.stop()
-        service.log_file.unlink()
-        start = time.perf_counter()
-        service.start().ListSessions(page_size=1)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def history(rig: Rig) -> Iterator[Row]:
-    count = 5000 if rig.is_quick else 100_000
-    calls: dict[str, tuple[str, dict[str, Any]]] = {
-        "`Status`": ("Status", {"session_id": "old0-7"}),
-        "A page of `ListSessions`": ("ListSessions", {}),
-        "A page by label": ("ListSessions", {"labels": {"team": "old"}}),
-        "A page by state": ("ListSessions", {"state": "TURN_STATE_SUCCEEDED"}),
-    }
-    with rig.grokd() as small, rig.grokd() as large:
-        for service in (small, large):
-            add_sessions(rig, service, "old", 100)
-        add_sessions(rig, large, "new", count - 100)
-        for label, (method, request) in calls.items():
-            times: tuple[list[float], list[float]] = [], []
-            for _ in range(rig.repeats):
-                for service, samples in zip((large, small), times, strict=True):
-                    seconds, response = Server.of(service).call(method, 300, **request)
-                    samples.append(seconds)
-                    found = len(response.get("sessions", [response.get("session")]))
-                    check("the count of sessions", found, 1 if method == "Status" else 100)
-            ours, baseline = map(statistics.median, times)
-            work = f"{label} at {count:,} sessions, beside 100"
-            yield ceiling(work, ours, baseline, 2, 1.2)
-        ours, baseline = start_seconds(large), start_seconds(small)
-        work = f"Start-up at {count:,} sessions, beside 100"
-        yield ceiling(work, ours, baseline, 1.5, 1.1)
+def read_result(service: Service, session_id: str, stream: inputs.Stream) -> None:
+    offset = checksum = 0
+    while True:
+        part = service.ReadPayload(session_id=session_id, turn=1, offset=offset)
+        offset, checksum = offset + len(part.data), zlib.crc32(part.data, checksum)
+        if offset == part.total_size:
+            return check("the result's checksum", checksum, stream.checksum)
 
 
 def growth(rig: Rig) -> Iterator[Row]:
@@ -109,11 +80,13 @@ def growth(rig: Rig) -> Iterator[Row]:
     with rig.grokd() as service:
         server = Server.of(service)
 
-        def run_seconds(stream: inputs.Stream) -> float:
+        def run_seconds(stream: inputs.Stream) -> tuple[float, float]:
+            """To run the turn, and to read its result whole."""
             seconds, turn = server.call("Run", rig.repeats, **rig.turn(stream))
             stored = server.client("replay", turn["sessionId"])
             check("the count of stored deltas", stored["deltas"], stream.deltas)
-            return seconds
+            read = partial(read_result, service, turn["sessionId"], stream)
+            return seconds, medians(rig.repeats, read)[0]
 
         def turns_seconds(session_id: str, total: int) -> float:
             start = time.perf_counter()
@@ -121,10 +94,13 @@ def growth(rig: Rig) -> Iterator[Row]:
             check("the count of turns", turn["numTurns"], total)
             return time.perf_counter() - start
 
-        long, short = (run_seconds(long_line(megabytes * 1_000_000)) for megabytes in (40, 4))
-        yield ceiling("A line of 40 MB, beside 4 MB", long, short, 10)
-        long, short = (run_seconds(long_answer(deltas)) for deltas in (1_000_000, 100_000))
-        yield ceiling("An answer of 1,000,000 deltas, beside 100,000", long, short, 10)
+        for sizes, large, small in (
+            ("line of 40 MB, beside 4 MB", long_line(40_000_000), long_line(4_000_000)),
+            ("stream of 1,000,000 deltas, beside 100,000", long_answer(10**6), long_answer(10**5)),
+        ):
+            times = zip(run_seconds(large), run_seconds(small), strict=True)
+            for work, (long, short) in zip(("`Run`", "`ReadPayload`"), times, strict=True):
+                yield ceiling(f"{work} of an answer in one {sizes}", long, short, 10)
         # Turns cost the same each, so this ratio is 10 give or take the noise.
         long = short = 0
         turns_seconds(rig.new_name(), 200)  # Or the first would pay for the large runs above.

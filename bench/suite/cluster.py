@@ -1,6 +1,7 @@
 """Two hosts on PostgreSQL, beside one on SQLite."""
 
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from harness.postgres import Postgres
 from harness.service import Service
 from suite.calls import add_sessions
 from suite.report import Row, duration, events_per_second
-from suite.rig import Rig, Server, check
+from suite.rig import Rig, Server, check, medians
 
 MAX_TURNS = 100
 RATE = 100
@@ -51,7 +52,7 @@ class Way:
         return seconds
 
 
-def medians(ways: list[Way], measure: Callable[[Way], float], repeats: int) -> list[float]:
+def by_turns(ways: list[Way], measure: Callable[[Way], float], repeats: int) -> list[float]:
     """The ways take turns, so that a slow spell of the machine falls on all."""
     rounds = [[measure(way) for way in ways] for _ in range(repeats)]
     return [statistics.median(results) for results in zip(*rounds, strict=True)]
@@ -78,21 +79,21 @@ def cost(postgres: Postgres, work: Callable[[], object], count: int) -> str:
 
 def beside_sqlite(rig: Rig, ways: list[Way]) -> Iterator[Row]:
     places = "on the owner", "on another host"
-    baseline, *results = medians(ways, Way.stream_seconds, rig.repeats)
+    baseline, *results = by_turns(ways, Way.stream_seconds, rig.repeats)
     for place, ours in zip(places, results, strict=True):
         deltas = rig.tokens.deltas
         rates = events_per_second(deltas, ours), events_per_second(deltas, baseline)
         yield Row(f"PostgreSQL: pipe to a subscriber {place}", *rates, baseline / ours, 0.5)
 
     for turns in 16, MAX_TURNS:
-        baseline, *results = medians(ways, partial(Way.delay, turns=turns, lines=300), 3)
+        baseline, *results = by_turns(ways, partial(Way.delay, turns=turns, lines=300), 3)
         work = f"PostgreSQL: line written to line received, p99, {turns} turns at {RATE} events/s"
         yield Row(f"{work}, {places[0]}", duration(results[0]), duration(baseline))
         limit = f"a limit of {duration(MAX_DELAY_SECONDS)}"
         ratio = results[1] / MAX_DELAY_SECONDS
         yield Row(f"The same, {places[1]}", duration(results[1]), limit, ratio, 1, is_ceiling=True)
 
-    baseline, *results = medians(ways, Way.run_seconds, rig.repeats)
+    baseline, *results = by_turns(ways, Way.run_seconds, rig.repeats)
     for place, ours in zip(places, results, strict=True):
         yield Row(f"PostgreSQL: `Run` of 20 deltas {place}", duration(ours), duration(baseline))
 
@@ -115,6 +116,20 @@ def costs(rig: Rig, postgres: Postgres, remote: Way) -> Iterator[Row]:
         yield Row(f"Cost to PostgreSQL of {what}", cost(postgres, work, count), "")
 
 
+def host_calls(rig: Rig, owner: Service, other: Service) -> Iterator[Row]:
+    """This ends `owner`, and moves what it had."""
+    add_sessions(rig, owner, "moved", 1000 if rig.is_quick else 10_000)
+    host = next(each for each in other.ListHosts().hosts if each.host == "owner")
+    what = f"{host.holdings.sessions:,} sessions"
+    (listing,) = medians(100, other.ListHosts)
+    yield Row(f"`ListHosts` with {what}", duration(listing), "")
+    owner.stop()
+    start = time.perf_counter()
+    moved = other.MoveHost(source="owner").moved
+    yield Row(f"`MoveHost` of {what}", duration(time.perf_counter() - start), "")
+    check("what was moved", moved, host.holdings)
+
+
 def cluster(rig: Rig) -> Iterator[Row]:
     # Not in the rig's directory, which the server's user may be unable to reach, nor in /tmp,
     # which may be in memory.
@@ -128,3 +143,4 @@ def cluster(rig: Rig) -> Iterator[Row]:
             ways = [Way(rig, sqlite, sqlite), Way(rig, owner, owner), Way(rig, other, owner)]
             yield from beside_sqlite(rig, ways)
             yield from costs(rig, postgres, ways[-1])
+            yield from host_calls(rig, owner, other)

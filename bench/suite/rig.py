@@ -7,7 +7,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,15 @@ def medians(repeats: int, *works: Callable[[], object], rest: float = 0) -> list
             work()
             samples.append(time.perf_counter() - start)
     return [statistics.median(samples) for samples in times]
+
+
+def call_each(service: Service, method: str, requests: Iterable[dict[str, Any]]) -> list[Any]:
+    """Makes several calls at a time, but fewer than the default limit on jobs."""
+    responses = []
+    remaining = iter(requests)
+    while calls := [service.call(method, r, future=True) for r in itertools.islice(remaining, 50)]:
+        responses += [call.result() for call in calls]
+    return responses
 
 
 @functools.cache

@@ -10,9 +10,7 @@ from harness.schedules import await_run, create
 from harness.service import Service
 from suite.footprint import budget, resident_kb
 from suite.report import Row
-from suite.rig import Rig, check
-
-IN_FLIGHT = 500
+from suite.rig import Rig, call_each, check
 
 
 def cpu_seconds(service: Service) -> float:
@@ -23,13 +21,12 @@ def cpu_seconds(service: Service) -> float:
 def fill(service: Service, count: int) -> None:
     """Makes tasks that are due months from now."""
     month = (time.gmtime().tm_mon + 5) % 12 + 1
-    for first in range(0, count, IN_FLIGHT):
-        tasks = (
-            {"prompt": "Review the code", "cron": f"{n % 60} {n % 24} {n % 28 + 1} {month} *"}
-            for n in range(first, first + IN_FLIGHT)
-        )
-        calls = [service.call("CreateSchedule", {"schedule": task}, future=True) for task in tasks]
-        check("being planned", all(call.result().next_times for call in calls), True)
+    tasks = (
+        {"prompt": "Review the code", "cron": f"{n % 60} {n % 24} {n % 28 + 1} {month} *"}
+        for n in range(count)
+    )
+    made = call_each(service, "CreateSchedule", ({"schedule": task} for task in tasks))
+    check("being planned", all(response.next_times for response in made), True)
 
 
 def queueing_delay_ms(rig: Rig, service: Service) -> float:

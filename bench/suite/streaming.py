@@ -3,6 +3,7 @@
 import os
 import statistics
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import Any
 
 from suite.report import Row, duration, events_per_second
 from suite.rig import Rig, Server, check
+
+# A line waits this long for the next commit, which leaves it about 0.4 ms of a target of 0.9 ms.
+SYNC_PERIOD = 0.0005
 
 
 def stream(rig: Rig) -> Iterator[Row]:
@@ -60,7 +64,7 @@ def fan_out(rig: Rig) -> Iterator[Row]:
 
 @contextmanager
 def syncing(path: Path) -> Iterator[None]:
-    """Keeps one write and sync in flight, as a durable service under load does."""
+    """Writes and syncs a page every SYNC_PERIOD."""
     done = threading.Event()
 
     def sync() -> None:
@@ -68,6 +72,7 @@ def syncing(path: Path) -> Iterator[None]:
             while not done.is_set():
                 os.pwrite(file.fileno(), bytes(4096), 0)
                 os.fdatasync(file.fileno())
+                time.sleep(SYNC_PERIOD - time.monotonic() % SYNC_PERIOD)
 
     thread = threading.Thread(target=sync)
     thread.start()
@@ -89,7 +94,8 @@ def latency(rig: Rig) -> Iterator[Row]:
     # They take turns, since a tail moves with whatever else the machine's host is doing.
     ours, theirs, disturbed = [], [], []
     with rig.relay() as relay, rig.grokd(max_live_turns=turns) as service:
-        rig.watch(relay, turns, 1, "pace 100 50 1 0")  # Warms up Node's compiler.
+        # Node's compiler warms up, and the store's log grows to its full size.
+        first = [duration(measure(server)["p99"]) for server in (Server.of(service), relay)]
         for _ in range(rig.repeats):
             ours.append(measure(Server.of(service)))
             theirs.append(measure(relay))
@@ -100,22 +106,19 @@ def latency(rig: Rig) -> Iterator[Row]:
         return float(statistics.median(each[key] for each in passes))
 
     sync = rig.sync_seconds()
-    for work, key, passes, (must, aim) in (
-        ("Line written to line received, p99: 100 turns at 100 events/s", "p99", theirs, (2, 1)),
-        ("The same, for the first line after 2 s of idleness", "first_p99", theirs, (2, 1)),
-        ("The same, p50", "p50", theirs, (None, None)),
-        (
-            "The same, p99, with another process syncing beside the relay",
-            "p99",
-            disturbed,
-            (None, None),
-        ),
+    for work, key, (must, aim) in (
+        ("Line written to line received, p99: 100 turns at 100 events/s", "p99", (2, 1)),
+        ("The same, for the first line after 2 s of idleness", "first_p99", (2, 1)),
+        ("The same, p50", "p50", (None, None)),
     ):
-        delay, baseline = median(ours, key), median(passes, key)
+        delay, baseline = median(ours, key), median(theirs, key)
         text = f"{duration(baseline)} + a sync of {duration(sync)}"
         yield Row(
             work, duration(delay), text, delay / (baseline + sync), must, aim, is_ceiling=True
         )
+    yield Row("p99 of the first pass after a start", first[0], first[1])
+    work = f"The relay's own p99 while another process syncs every {duration(SYNC_PERIOD)}"
+    yield Row(work, "", duration(median(disturbed, "p99")))
     cold = rig.sync_seconds(count=rig.repeats, rest=2)
     yield Row(
         "A bare sync after 2 s of idleness, beside one of many", duration(cold), duration(sync)
