@@ -8,8 +8,7 @@
 namespace grokd {
 namespace {
 
-// Advice for a part of a mapping would split it, and then it could not be
-// moved.
+// Advice for part of a mapping would split it, and keep it from being moved.
 void PreferHugePages(char* block, size_t bytes) {
   const size_t lead = reinterpret_cast<uintptr_t>(block) % getpagesize();
   madvise(block - lead, lead + bytes, MADV_HUGEPAGE);

@@ -28,8 +28,9 @@ void Batch::Add(const v1::Event& event) {
 void Batch::AddWithTexts(int kind, const google::protobuf::MessageLite& body,
                          std::initializer_list<Text> texts) {
   size_t size = body.ByteSizeLong();
-  for (const auto& [field, bytes] : texts)
+  for (const auto& [field, bytes] : texts) {
     size += wire::FieldSize(field, bytes.size());
+  }
   char* out =
       wire::WriteHeader(kind, size, BeginRecord(wire::FieldSize(kind, size)));
   out = reinterpret_cast<char*>(

@@ -13,8 +13,7 @@ namespace grokd::events {
 // An event or result over this size is sent cut.
 inline constexpr size_t kMaxPayloadBytes = 1 << 20;
 
-// Gives a turn up to kMaxPayloadBytes of `result`, and flags it if that is a
-// cut.
+// Gives a turn up to kMaxPayloadBytes of `result`, and flags a cut.
 void SetCutResult(v1::Turn& turn, absl::string_view result);
 
 // Shortens a typed event's longest texts and lists until it fits, and flags it.

@@ -138,3 +138,5 @@ def test_read_payload_gives_the_range_asked_for(service):
     service.Start(prompt="sleep 300", session_id="s")
     with refused(StatusCode.FAILED_PRECONDITION, reason="TURN_NOT_ENDED"):
         service.ReadPayload(session_id="s", turn=2)
+    service.Stop(session_id="s")
+    assert service.ReadPayload(session_id="s", turn=2) == api.ReadPayloadResponse()
