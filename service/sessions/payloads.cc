@@ -62,16 +62,21 @@ absl::StatusOr<SharedPayload> Find(store::Snapshot& snapshot,
   if (request.has_sequence()) {
     return Decode(snapshot, {row.key, request.sequence()}, kept);
   }
-  if (!request.has_turn())
+  if (!request.has_turn()) {
     return InvalidField("sequence", "or turn is required");
+  }
   ASSIGN_OR_RETURN(const v1::Turn turn,
                    RequireTurn(snapshot, row, request.turn()));
   if (!HasEnded(turn)) {
     return Error(reason::kTurnNotEnded,
                  absl::StrCat("turn ", turn.turn(), " has not ended; Wait"));
   }
-  return Decode(snapshot, {row.key, turn.end_cursor(), /*is_result=*/true},
-                kept);
+  const Payload::Place place{row.key, turn.end_cursor(), /*is_result=*/true};
+  if (turn.truncated()) return Decode(snapshot, place, kept);
+  auto payload = std::make_shared<Payload>(Payload{place});
+  payload->storage.Append(turn.result());
+  payload->bytes = payload->storage.view();
+  return payload;
 }
 
 }  // namespace
