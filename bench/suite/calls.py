@@ -61,12 +61,10 @@ def add_sessions(rig: Rig, service: Service, prefix: str, count: int, **fields: 
 
 
 def read_result(service: Service, session_id: str, stream: inputs.Stream) -> None:
-    offset = checksum = 0
-    while True:
-        part = service.ReadPayload(session_id=session_id, turn=1, offset=offset)
-        offset, checksum = offset + len(part.data), zlib.crc32(part.data, checksum)
-        if offset == part.total_size:
-            return check("the result's checksum", checksum, stream.checksum)
+    checksum = 0
+    for data in service.ranges(session_id=session_id, turn=1):
+        checksum = zlib.crc32(data, checksum)
+    check("the result's checksum", checksum, stream.checksum)
 
 
 def growth(rig: Rig) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from typing import Any
 from suite.report import Row, duration, events_per_second
 from suite.rig import Rig, Server, check
 
-# A line waits this long for the next commit, which leaves it about 0.4 ms of a target of 0.9 ms.
+# A faster pace of commits than grokd's under load, to show what that does to the machine.
 SYNC_PERIOD = 0.0005
 
 

@@ -12,12 +12,7 @@ MIB = 1 << 20
 
 
 def read_whole(service, **payload):
-    data = b""
-    while True:
-        part = service.ReadPayload(offset=len(data), **payload)
-        data += part.data
-        if len(data) == part.total_size:
-            return data
+    return b"".join(service.ranges(**payload))
 
 
 def speak(root, text):

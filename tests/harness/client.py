@@ -62,6 +62,15 @@ class Client:
         events = list(self.follow(session_id, **fields))
         return [getattr(e, kind) for e in events if e.HasField(kind)] if kind else events
 
+    def ranges(self, **payload: Any) -> Iterator[bytes]:
+        """A whole payload, as ReadPayload gives it."""
+        offset, size = 0, None
+        while offset != size:
+            part = self.ReadPayload(offset=offset, **payload)
+            data, size = part.data, part.total_size
+            offset += len(data)
+            yield data
+
     def await_event(self, session_id: str, kind: str, **fields: Any) -> Any:
         """The first event of a kind."""
         return next(e for e in self.follow(session_id, **fields) if e.HasField(kind))
