@@ -35,6 +35,7 @@ inline constexpr Reason kRequestIdReused{"REQUEST_ID_REUSED", kAlreadyExists};
 inline constexpr Reason kFixedBySession{"FIXED_BY_SESSION",
                                         kFailedPrecondition};
 inline constexpr Reason kTurnNotEnded{"TURN_NOT_ENDED", kFailedPrecondition};
+inline constexpr Reason kJobRunning{"JOB_RUNNING", kFailedPrecondition};
 inline constexpr Reason kGoalComplete{"GOAL_COMPLETE", kFailedPrecondition};
 inline constexpr Reason kHostBusy{"HOST_BUSY", kFailedPrecondition};
 inline constexpr Reason kNoConsole{"CONSOLE_NOT_SERVED", kFailedPrecondition};
@@ -45,6 +46,7 @@ inline constexpr Reason kCursorInFuture{"CURSOR_IN_FUTURE", kOutOfRange};
 inline constexpr Reason kCursorExpired{"CURSOR_EXPIRED", kOutOfRange};
 inline constexpr Reason kOffsetPastEnd{"OFFSET_PAST_END", kOutOfRange};
 inline constexpr Reason kQueueFull{"QUEUE_FULL", kResourceExhausted};
+inline constexpr Reason kOverloaded{"OVERLOADED", kResourceExhausted};
 inline constexpr Reason kTooManyJobs{"TOO_MANY_JOBS", kResourceExhausted};
 inline constexpr Reason kTooManySchedules{"TOO_MANY_SCHEDULES",
                                           kResourceExhausted};
@@ -55,6 +57,7 @@ inline constexpr Reason kStoreDamaged{"STORE_DAMAGED", kDataLoss};
 inline constexpr Reason kNoCredentials{"NO_CREDENTIALS", kUnauthenticated};
 inline constexpr Reason kReadOnlyToken{"READ_ONLY_TOKEN", kPermissionDenied};
 inline constexpr Reason kOutsideScope{"OUTSIDE_AGENT_SCOPE", kPermissionDenied};
+inline constexpr Reason kDeniedByRule{"DENIED_BY_RULE", kPermissionDenied};
 inline constexpr Reason kOutsideRoots{"OUTSIDE_WORKSPACE_ROOTS",
                                       kPermissionDenied};
 }  // namespace reason

@@ -31,8 +31,8 @@ const (
 	Decision_DECISION_UNSPECIFIED Decision = 0
 	// Run this call.
 	Decision_DECISION_ALLOW_ONCE Decision = 1
-	// Run it, and every later call of the same tool in this session's turns that
-	// have `ask_approval`, whatever its arguments.
+	// Run it, and every later call that its Approval's `grant` covers, in this
+	// session's turns that have `ask_approval`.
 	Decision_DECISION_ALLOW_FOR_SESSION Decision = 2
 	// Do not run it.
 	Decision_DECISION_DENY Decision = 3
@@ -168,7 +168,8 @@ const (
 	NoticeKind_NOTICE_KIND_BACKGROUND_KILLED NoticeKind = 9
 	// A job's end should have woken the session, and could not.
 	NoticeKind_NOTICE_KIND_WAKE_UP_DROPPED NoticeKind = 10
-	// The turn has `keep_warm`, but runs headless for the sake of another option.
+	// The turn had `keep_warm`, but ran headless. Only in events that version 0.1
+	// stored.
 	NoticeKind_NOTICE_KIND_RAN_HEADLESS NoticeKind = 11
 	// A model call failed and is made again, so whatever it had said is void.
 	// Only in a warm turn.
@@ -736,8 +737,8 @@ type Event_GoalAtRest struct {
 }
 
 type Event_ApprovalRequested struct {
-	// A tool call waits for Approve. The feed leaves out `title` and
-	// `input_json`: Status gives them.
+	// A tool call waits for Approve. The feed leaves out `title`, `input_json`
+	// and `grant`: Status gives them.
 	ApprovalRequested *Approval `protobuf:"bytes,50,opt,name=approval_requested,json=approvalRequested,proto3,oneof"`
 }
 
@@ -855,7 +856,10 @@ type MessageComplete struct {
 	// The thought deltas, joined.
 	Thought string `protobuf:"bytes,2,opt,name=thought,proto3" json:"thought,omitempty"`
 	// The subagent that spoke, if it was one. Only a warm turn tells.
-	SubagentId    string `protobuf:"bytes,3,opt,name=subagent_id,json=subagentId,proto3" json:"subagent_id,omitempty"`
+	SubagentId string `protobuf:"bytes,3,opt,name=subagent_id,json=subagentId,proto3" json:"subagent_id,omitempty"`
+	// Whether the model call failed and is made again. This message, and the
+	// deltas that it joins, are then no part of the conversation: drop them.
+	Retracted     bool `protobuf:"varint,4,opt,name=retracted,proto3" json:"retracted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -909,6 +913,13 @@ func (x *MessageComplete) GetSubagentId() string {
 		return x.SubagentId
 	}
 	return ""
+}
+
+func (x *MessageComplete) GetRetracted() bool {
+	if x != nil {
+		return x.Retracted
+	}
+	return false
 }
 
 // The start of a tool call.
@@ -1014,7 +1025,11 @@ type Approval struct {
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// Whether Status has cut `title` or `input_json` at 16 KiB. The event has
 	// them whole.
-	Truncated     bool `protobuf:"varint,9,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,9,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Exactly what DECISION_ALLOW_FOR_SESSION would allow from then on, such as
+	// "Bash(rm -f a)", "Bash(git commit *)", "MCPTool(db__read_row)" or
+	// "Edit(/srv/app/main.py)". Empty if that decision is not among `options`.
+	Grant         string `protobuf:"bytes,10,opt,name=grant,proto3" json:"grant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1110,6 +1125,13 @@ func (x *Approval) GetTruncated() bool {
 		return x.Truncated
 	}
 	return false
+}
+
+func (x *Approval) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
 }
 
 // The answer that a request for approval got.
@@ -1262,7 +1284,9 @@ type ToolFinished struct {
 	// The files that it touched.
 	Locations []*Location `protobuf:"bytes,8,rep,name=locations,proto3" json:"locations,omitempty"`
 	// The time since `tool_started`.
-	Duration      *durationpb.Duration `protobuf:"bytes,9,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,9,opt,name=duration,proto3" json:"duration,omitempty"`
+	// What a search of the web or of X looked for, and found.
+	Search        *Search `protobuf:"bytes,10,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1360,6 +1384,68 @@ func (x *ToolFinished) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *ToolFinished) GetSearch() *Search {
+	if x != nil {
+		return x.Search
+	}
+	return nil
+}
+
+// A search that the model's server made.
+type Search struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it looked for.
+	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// The URLs that it found.
+	Sources       []string `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Search) Reset() {
+	*x = Search{}
+	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Search) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Search) ProtoMessage() {}
+
+func (x *Search) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Search.ProtoReflect.Descriptor instead.
+func (*Search) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Search) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *Search) GetSources() []string {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
 // An edit to a file.
 type Diff struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1375,7 +1461,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	mi := &file_grokd_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1473,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	mi := &file_grokd_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1486,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Diff) GetPath() string {
@@ -1437,7 +1523,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_grokd_v1_event_proto_msgTypes[9]
+	mi := &file_grokd_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +1535,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[9]
+	mi := &file_grokd_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +1548,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Location) GetPath() string {
@@ -1490,7 +1576,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_grokd_v1_event_proto_msgTypes[10]
+	mi := &file_grokd_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1588,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[10]
+	mi := &file_grokd_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1601,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Plan) GetEntries() []*PlanEntry {
@@ -1540,7 +1626,7 @@ type PlanEntry struct {
 
 func (x *PlanEntry) Reset() {
 	*x = PlanEntry{}
-	mi := &file_grokd_v1_event_proto_msgTypes[11]
+	mi := &file_grokd_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1638,7 @@ func (x *PlanEntry) String() string {
 func (*PlanEntry) ProtoMessage() {}
 
 func (x *PlanEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[11]
+	mi := &file_grokd_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,7 +1651,7 @@ func (x *PlanEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanEntry.ProtoReflect.Descriptor instead.
 func (*PlanEntry) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PlanEntry) GetContent() string {
@@ -1604,7 +1690,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_grokd_v1_event_proto_msgTypes[12]
+	mi := &file_grokd_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1702,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[12]
+	mi := &file_grokd_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1715,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Notice) GetKind() NoticeKind {
@@ -1666,7 +1752,7 @@ type TurnQueued struct {
 
 func (x *TurnQueued) Reset() {
 	*x = TurnQueued{}
-	mi := &file_grokd_v1_event_proto_msgTypes[13]
+	mi := &file_grokd_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1764,7 @@ func (x *TurnQueued) String() string {
 func (*TurnQueued) ProtoMessage() {}
 
 func (x *TurnQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[13]
+	mi := &file_grokd_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1777,7 @@ func (x *TurnQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnQueued.ProtoReflect.Descriptor instead.
 func (*TurnQueued) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TurnQueued) GetPrompt() string {
@@ -1731,7 +1817,7 @@ type TurnStarted struct {
 
 func (x *TurnStarted) Reset() {
 	*x = TurnStarted{}
-	mi := &file_grokd_v1_event_proto_msgTypes[14]
+	mi := &file_grokd_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +1829,7 @@ func (x *TurnStarted) String() string {
 func (*TurnStarted) ProtoMessage() {}
 
 func (x *TurnStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[14]
+	mi := &file_grokd_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +1842,7 @@ func (x *TurnStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnStarted.ProtoReflect.Descriptor instead.
 func (*TurnStarted) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TurnStarted) GetPrompt() string {
@@ -1817,7 +1903,7 @@ type SessionDeleted struct {
 
 func (x *SessionDeleted) Reset() {
 	*x = SessionDeleted{}
-	mi := &file_grokd_v1_event_proto_msgTypes[15]
+	mi := &file_grokd_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1915,7 @@ func (x *SessionDeleted) String() string {
 func (*SessionDeleted) ProtoMessage() {}
 
 func (x *SessionDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[15]
+	mi := &file_grokd_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1928,7 @@ func (x *SessionDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionDeleted.ProtoReflect.Descriptor instead.
 func (*SessionDeleted) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 var File_grokd_v1_event_proto protoreflect.FileDescriptor
@@ -1893,12 +1979,13 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\x05Delta\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n" +
 	"\vsubagent_id\x18\x02 \x01(\tR\n" +
-	"subagentId\"`\n" +
+	"subagentId\"~\n" +
 	"\x0fMessageComplete\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
 	"\athought\x18\x02 \x01(\tR\athought\x12\x1f\n" +
 	"\vsubagent_id\x18\x03 \x01(\tR\n" +
-	"subagentId\"\x97\x01\n" +
+	"subagentId\x12\x1c\n" +
+	"\tretracted\x18\x04 \x01(\bR\tretracted\"\x97\x01\n" +
 	"\vToolStarted\x12 \n" +
 	"\ftool_call_id\x18\x01 \x01(\tR\n" +
 	"toolCallId\x12\x12\n" +
@@ -1907,7 +1994,7 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"input_json\x18\x04 \x01(\tR\tinputJson\x12\x1f\n" +
 	"\vsubagent_id\x18\x05 \x01(\tR\n" +
-	"subagentId\"\xb3\x02\n" +
+	"subagentId\"\xc9\x02\n" +
 	"\bApproval\x12\x1f\n" +
 	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x12 \n" +
@@ -1921,7 +2008,9 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\aoptions\x18\a \x03(\x0e2\x12.grokd.v1.DecisionR\aoptions\x12;\n" +
 	"\vexpire_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x1c\n" +
-	"\ttruncated\x18\t \x01(\bR\ttruncated\"{\n" +
+	"\ttruncated\x18\t \x01(\bR\ttruncated\x12\x14\n" +
+	"\x05grant\x18\n" +
+	" \x01(\tR\x05grant\"{\n" +
 	"\x10ApprovalResolved\x12\x1f\n" +
 	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x12.\n" +
@@ -1932,7 +2021,7 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\ftool_call_id\x18\x01 \x01(\tR\n" +
 	"toolCallId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12#\n" +
-	"\rskipped_bytes\x18\x03 \x01(\x03R\fskippedBytes\"\xd5\x02\n" +
+	"\rskipped_bytes\x18\x03 \x01(\x03R\fskippedBytes\"\xff\x02\n" +
 	"\fToolFinished\x12 \n" +
 	"\ftool_call_id\x18\x01 \x01(\tR\n" +
 	"toolCallId\x12\x12\n" +
@@ -1943,9 +2032,14 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\x06output\x18\x06 \x01(\tR\x06output\x12$\n" +
 	"\x05diffs\x18\a \x03(\v2\x0e.grokd.v1.DiffR\x05diffs\x120\n" +
 	"\tlocations\x18\b \x03(\v2\x12.grokd.v1.LocationR\tlocations\x125\n" +
-	"\bduration\x18\t \x01(\v2\x19.google.protobuf.DurationR\bdurationB\f\n" +
+	"\bduration\x18\t \x01(\v2\x19.google.protobuf.DurationR\bduration\x12(\n" +
+	"\x06search\x18\n" +
+	" \x01(\v2\x10.grokd.v1.SearchR\x06searchB\f\n" +
 	"\n" +
-	"_exit_code\"P\n" +
+	"_exit_code\"8\n" +
+	"\x06Search\x12\x14\n" +
+	"\x05query\x18\x01 \x01(\tR\x05query\x12\x18\n" +
+	"\asources\x18\x02 \x03(\tR\asources\"P\n" +
 	"\x04Diff\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x19\n" +
 	"\bold_text\x18\x02 \x01(\tR\aoldText\x12\x19\n" +
@@ -2023,7 +2117,7 @@ func file_grokd_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_grokd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_grokd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_grokd_v1_event_proto_goTypes = []any{
 	(Decision)(0),                 // 0: grokd.v1.Decision
 	(PlanStatus)(0),               // 1: grokd.v1.PlanStatus
@@ -2036,67 +2130,69 @@ var file_grokd_v1_event_proto_goTypes = []any{
 	(*ApprovalResolved)(nil),      // 8: grokd.v1.ApprovalResolved
 	(*ToolOutput)(nil),            // 9: grokd.v1.ToolOutput
 	(*ToolFinished)(nil),          // 10: grokd.v1.ToolFinished
-	(*Diff)(nil),                  // 11: grokd.v1.Diff
-	(*Location)(nil),              // 12: grokd.v1.Location
-	(*Plan)(nil),                  // 13: grokd.v1.Plan
-	(*PlanEntry)(nil),             // 14: grokd.v1.PlanEntry
-	(*Notice)(nil),                // 15: grokd.v1.Notice
-	(*TurnQueued)(nil),            // 16: grokd.v1.TurnQueued
-	(*TurnStarted)(nil),           // 17: grokd.v1.TurnStarted
-	(*SessionDeleted)(nil),        // 18: grokd.v1.SessionDeleted
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 20: grokd.v1.Usage
-	(*Turn)(nil),                  // 21: grokd.v1.Turn
-	(*Job)(nil),                   // 22: grokd.v1.Job
-	(*ReminderDue)(nil),           // 23: grokd.v1.ReminderDue
-	(*SchedulePaused)(nil),        // 24: grokd.v1.SchedulePaused
-	(*ScheduleRun)(nil),           // 25: grokd.v1.ScheduleRun
-	(*Goal)(nil),                  // 26: grokd.v1.Goal
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
-	(Access)(0),                   // 28: grokd.v1.Access
-	(LineFormat)(0),               // 29: grokd.v1.LineFormat
+	(*Search)(nil),                // 11: grokd.v1.Search
+	(*Diff)(nil),                  // 12: grokd.v1.Diff
+	(*Location)(nil),              // 13: grokd.v1.Location
+	(*Plan)(nil),                  // 14: grokd.v1.Plan
+	(*PlanEntry)(nil),             // 15: grokd.v1.PlanEntry
+	(*Notice)(nil),                // 16: grokd.v1.Notice
+	(*TurnQueued)(nil),            // 17: grokd.v1.TurnQueued
+	(*TurnStarted)(nil),           // 18: grokd.v1.TurnStarted
+	(*SessionDeleted)(nil),        // 19: grokd.v1.SessionDeleted
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 21: grokd.v1.Usage
+	(*Turn)(nil),                  // 22: grokd.v1.Turn
+	(*Job)(nil),                   // 23: grokd.v1.Job
+	(*ReminderDue)(nil),           // 24: grokd.v1.ReminderDue
+	(*SchedulePaused)(nil),        // 25: grokd.v1.SchedulePaused
+	(*ScheduleRun)(nil),           // 26: grokd.v1.ScheduleRun
+	(*Goal)(nil),                  // 27: grokd.v1.Goal
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(Access)(0),                   // 29: grokd.v1.Access
+	(LineFormat)(0),               // 30: grokd.v1.LineFormat
 }
 var file_grokd_v1_event_proto_depIdxs = []int32{
-	19, // 0: grokd.v1.Event.time:type_name -> google.protobuf.Timestamp
+	20, // 0: grokd.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 1: grokd.v1.Event.text_delta:type_name -> grokd.v1.Delta
 	4,  // 2: grokd.v1.Event.thought_delta:type_name -> grokd.v1.Delta
 	9,  // 3: grokd.v1.Event.tool_output:type_name -> grokd.v1.ToolOutput
 	5,  // 4: grokd.v1.Event.message_complete:type_name -> grokd.v1.MessageComplete
 	6,  // 5: grokd.v1.Event.tool_started:type_name -> grokd.v1.ToolStarted
 	10, // 6: grokd.v1.Event.tool_finished:type_name -> grokd.v1.ToolFinished
-	13, // 7: grokd.v1.Event.plan:type_name -> grokd.v1.Plan
-	20, // 8: grokd.v1.Event.usage:type_name -> grokd.v1.Usage
-	15, // 9: grokd.v1.Event.notice:type_name -> grokd.v1.Notice
-	16, // 10: grokd.v1.Event.turn_queued:type_name -> grokd.v1.TurnQueued
-	17, // 11: grokd.v1.Event.turn_started:type_name -> grokd.v1.TurnStarted
-	21, // 12: grokd.v1.Event.turn_finished:type_name -> grokd.v1.Turn
-	18, // 13: grokd.v1.Event.session_deleted:type_name -> grokd.v1.SessionDeleted
-	22, // 14: grokd.v1.Event.job_started:type_name -> grokd.v1.Job
-	22, // 15: grokd.v1.Event.job_finished:type_name -> grokd.v1.Job
-	23, // 16: grokd.v1.Event.reminder_due:type_name -> grokd.v1.ReminderDue
-	24, // 17: grokd.v1.Event.schedule_paused:type_name -> grokd.v1.SchedulePaused
-	25, // 18: grokd.v1.Event.run_finished:type_name -> grokd.v1.ScheduleRun
-	26, // 19: grokd.v1.Event.goal_changed:type_name -> grokd.v1.Goal
-	26, // 20: grokd.v1.Event.goal_cleared:type_name -> grokd.v1.Goal
-	26, // 21: grokd.v1.Event.goal_at_rest:type_name -> grokd.v1.Goal
+	14, // 7: grokd.v1.Event.plan:type_name -> grokd.v1.Plan
+	21, // 8: grokd.v1.Event.usage:type_name -> grokd.v1.Usage
+	16, // 9: grokd.v1.Event.notice:type_name -> grokd.v1.Notice
+	17, // 10: grokd.v1.Event.turn_queued:type_name -> grokd.v1.TurnQueued
+	18, // 11: grokd.v1.Event.turn_started:type_name -> grokd.v1.TurnStarted
+	22, // 12: grokd.v1.Event.turn_finished:type_name -> grokd.v1.Turn
+	19, // 13: grokd.v1.Event.session_deleted:type_name -> grokd.v1.SessionDeleted
+	23, // 14: grokd.v1.Event.job_started:type_name -> grokd.v1.Job
+	23, // 15: grokd.v1.Event.job_finished:type_name -> grokd.v1.Job
+	24, // 16: grokd.v1.Event.reminder_due:type_name -> grokd.v1.ReminderDue
+	25, // 17: grokd.v1.Event.schedule_paused:type_name -> grokd.v1.SchedulePaused
+	26, // 18: grokd.v1.Event.run_finished:type_name -> grokd.v1.ScheduleRun
+	27, // 19: grokd.v1.Event.goal_changed:type_name -> grokd.v1.Goal
+	27, // 20: grokd.v1.Event.goal_cleared:type_name -> grokd.v1.Goal
+	27, // 21: grokd.v1.Event.goal_at_rest:type_name -> grokd.v1.Goal
 	7,  // 22: grokd.v1.Event.approval_requested:type_name -> grokd.v1.Approval
 	8,  // 23: grokd.v1.Event.approval_resolved:type_name -> grokd.v1.ApprovalResolved
 	0,  // 24: grokd.v1.Approval.options:type_name -> grokd.v1.Decision
-	19, // 25: grokd.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
+	20, // 25: grokd.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
 	0,  // 26: grokd.v1.ApprovalResolved.decision:type_name -> grokd.v1.Decision
-	11, // 27: grokd.v1.ToolFinished.diffs:type_name -> grokd.v1.Diff
-	12, // 28: grokd.v1.ToolFinished.locations:type_name -> grokd.v1.Location
-	27, // 29: grokd.v1.ToolFinished.duration:type_name -> google.protobuf.Duration
-	14, // 30: grokd.v1.Plan.entries:type_name -> grokd.v1.PlanEntry
-	1,  // 31: grokd.v1.PlanEntry.status:type_name -> grokd.v1.PlanStatus
-	2,  // 32: grokd.v1.Notice.kind:type_name -> grokd.v1.NoticeKind
-	28, // 33: grokd.v1.TurnStarted.access:type_name -> grokd.v1.Access
-	29, // 34: grokd.v1.TurnStarted.line_format:type_name -> grokd.v1.LineFormat
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	12, // 27: grokd.v1.ToolFinished.diffs:type_name -> grokd.v1.Diff
+	13, // 28: grokd.v1.ToolFinished.locations:type_name -> grokd.v1.Location
+	28, // 29: grokd.v1.ToolFinished.duration:type_name -> google.protobuf.Duration
+	11, // 30: grokd.v1.ToolFinished.search:type_name -> grokd.v1.Search
+	15, // 31: grokd.v1.Plan.entries:type_name -> grokd.v1.PlanEntry
+	1,  // 32: grokd.v1.PlanEntry.status:type_name -> grokd.v1.PlanStatus
+	2,  // 33: grokd.v1.Notice.kind:type_name -> grokd.v1.NoticeKind
+	29, // 34: grokd.v1.TurnStarted.access:type_name -> grokd.v1.Access
+	30, // 35: grokd.v1.TurnStarted.line_format:type_name -> grokd.v1.LineFormat
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_event_proto_init() }
@@ -2142,7 +2238,7 @@ func file_grokd_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_event_proto_rawDesc), len(file_grokd_v1_event_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -270,6 +270,10 @@ func (Until) EnumDescriptor() ([]byte, []int) {
 }
 
 // A turn to run. A request may be 16 MiB.
+//
+// The fields that Terms also has are the session's terms. One that a request
+// names replaces the session's, and then holds for all later work in the
+// session and in its forks. One that is unset, empty or 0 stays as it was.
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What to ask. Give this or `messages`.
@@ -285,8 +289,9 @@ type RunRequest struct {
 	Cwd string `protobuf:"bytes,4,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// The model. It sticks to the session until another is named.
 	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
-	// Whether tools run without approval. True when unset. When false, a tool
-	// that needs approval ends the turn with STOP_REASON_NEEDS_APPROVAL.
+	// Whether tools run without approval. At first true. When false, a tool that
+	// needs approval ends the turn with STOP_REASON_NEEDS_APPROVAL. Either value
+	// ends the session's `ask_approval`.
 	AlwaysApprove *bool `protobuf:"varint,6,opt,name=always_approve,json=alwaysApprove,proto3,oneof" json:"always_approve,omitempty"`
 	// Whether a session's first prompt is preceded by a short text that tells the
 	// agent how it is being run, and how to use `grokctl`. True when unset.
@@ -296,13 +301,13 @@ type RunRequest struct {
 	RequestId string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// What to do if the session has a running or queued turn.
 	IfBusy IfBusy `protobuf:"varint,9,opt,name=if_busy,json=ifBusy,proto3,enum=grokd.v1.IfBusy" json:"if_busy,omitempty"`
-	// The longest that the turn may run. Default 2 hours.
+	// The longest that the turn may run. At first 2 hours.
 	Timeout *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
-	// The longest that the CLI may be silent. Default 15 minutes.
+	// The longest that the CLI may be silent. At first 15 minutes.
 	IdleTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
 	// Makes Run return after this long with the turn as it is. The turn goes on.
 	YieldAfter *durationpb.Duration `protobuf:"bytes,12,opt,name=yield_after,json=yieldAfter,proto3" json:"yield_after,omitempty"`
-	// What the agent may touch. Default: as the previous turn, at first FULL.
+	// What the agent may touch. At first FULL.
 	Access Access `protobuf:"varint,13,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
 	// Labels to add to the session, which holds up to 64. A key may be 128 bytes,
 	// and a value 1,024.
@@ -326,31 +331,33 @@ type RunRequest struct {
 	// Whether to load the directory's AGENTS.md, hooks, MCP servers and .envrc,
 	// which lets it run code. The first turn fixes this for the session.
 	TrustFolder *bool `protobuf:"varint,22,opt,name=trust_folder,json=trustFolder,proto3,oneof" json:"trust_folder,omitempty"`
-	// The most model calls that the agent may make. 0 is no limit.
+	// The most model calls that the agent may make in a turn. At first no limit.
 	MaxSteps int32 `protobuf:"varint,23,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
-	// Ends the turn when a model response takes its `total_tokens` past this. 0
-	// is no limit.
+	// Ends the turn when a model response takes its `total_tokens` past this. At
+	// first no limit.
 	TokenBudget int64 `protobuf:"varint,24,opt,name=token_budget,json=tokenBudget,proto3" json:"token_budget,omitempty"`
 	// Whether a leading "/command" is run by the CLI. By default it is text.
 	AllowSlashCommand bool `protobuf:"varint,25,opt,name=allow_slash_command,json=allowSlashCommand,proto3" json:"allow_slash_command,omitempty"`
 	// The CLI's agent definition to use: its name, or the absolute path of its
 	// file. The first turn fixes this for the session. A turn fails if the CLI
-	// does not find it. It cannot go with `mcp_servers`: list those in the file.
+	// does not find it.
 	Agent string `protobuf:"bytes,26,opt,name=agent,proto3" json:"agent,omitempty"`
 	// Keeps the CLI's process for this long after the turn, so that a next turn
 	// that has `keep_warm` or `ask_approval` need not wait for it to start.
 	KeepWarm *durationpb.Duration `protobuf:"bytes,27,opt,name=keep_warm,json=keepWarm,proto3" json:"keep_warm,omitempty"`
 	// Makes a tool call that needs approval wait for Approve. It implies that
-	// `always_approve` is false. It cannot go with an option that only a headless
-	// run has: ACCESS_READ_ONLY, `allow`, `deny`, `max_steps`, `mcp_servers`,
-	// `reasoning_effort`, `agent` or a slash command.
+	// `always_approve` is false.
 	AskApproval bool `protobuf:"varint,28,opt,name=ask_approval,json=askApproval,proto3" json:"ask_approval,omitempty"`
-	// How long a request waits for Approve before it is denied. Default 10
+	// How long a request waits for Approve before it is denied. At first 10
 	// minutes. The wait counts towards `timeout`, but not `idle_timeout`.
 	ApprovalTimeout *durationpb.Duration `protobuf:"bytes,29,opt,name=approval_timeout,json=approvalTimeout,proto3" json:"approval_timeout,omitempty"`
 	// With PostgreSQL, the host for a new session. Default: the one that receives
 	// the call. It sticks to the session, and another is refused.
-	Host          string `protobuf:"bytes,30,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,30,opt,name=host,proto3" json:"host,omitempty"`
+	// Discards the session's terms first, so that those which this request does
+	// not name go back to the service's defaults. It also discards what Approve
+	// has allowed for the session.
+	ResetTerms    bool `protobuf:"varint,31,opt,name=reset_terms,json=resetTerms,proto3" json:"reset_terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -593,6 +600,13 @@ func (x *RunRequest) GetHost() string {
 		return x.Host
 	}
 	return ""
+}
+
+func (x *RunRequest) GetResetTerms() bool {
+	if x != nil {
+		return x.ResetTerms
+	}
+	return false
 }
 
 // An entry of a chat transcript.
@@ -2009,7 +2023,7 @@ var File_grokd_v1_grok_service_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bgrokd/v1/grok_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14grokd/v1/event.proto\x1a\x16grokd/v1/session.proto\"\xb2\v\n" +
+	"\x1bgrokd/v1/grok_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14grokd/v1/event.proto\x1a\x16grokd/v1/session.proto\"\xd3\v\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x121\n" +
@@ -2046,7 +2060,9 @@ const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"\tkeep_warm\x18\x1b \x01(\v2\x19.google.protobuf.DurationR\bkeepWarm\x12!\n" +
 	"\fask_approval\x18\x1c \x01(\bR\vaskApproval\x12D\n" +
 	"\x10approval_timeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\x0fapprovalTimeout\x12\x12\n" +
-	"\x04host\x18\x1e \x01(\tR\x04host\x1a9\n" +
+	"\x04host\x18\x1e \x01(\tR\x04host\x12\x1f\n" +
+	"\vreset_terms\x18\x1f \x01(\bR\n" +
+	"resetTerms\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +

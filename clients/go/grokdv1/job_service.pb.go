@@ -334,6 +334,43 @@ func (x *JobResponse) GetJob() *Job {
 	return nil
 }
 
+// The job is gone.
+type DeleteJobResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteJobResponse) Reset() {
+	*x = DeleteJobResponse{}
+	mi := &file_grokd_v1_job_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteJobResponse) ProtoMessage() {}
+
+func (x *DeleteJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_job_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteJobResponse.ProtoReflect.Descriptor instead.
+func (*DeleteJobResponse) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{4}
+}
+
 // Which jobs to list. A job must match every filter that is set.
 type ListJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -353,7 +390,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_grokd_v1_job_service_proto_msgTypes[4]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +402,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_job_service_proto_msgTypes[4]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +415,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{4}
+	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListJobsRequest) GetPageSize() int32 {
@@ -429,7 +466,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_grokd_v1_job_service_proto_msgTypes[5]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +478,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_job_service_proto_msgTypes[5]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +491,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{5}
+	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -495,7 +532,7 @@ type ReadJobOutputRequest struct {
 
 func (x *ReadJobOutputRequest) Reset() {
 	*x = ReadJobOutputRequest{}
-	mi := &file_grokd_v1_job_service_proto_msgTypes[6]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +544,7 @@ func (x *ReadJobOutputRequest) String() string {
 func (*ReadJobOutputRequest) ProtoMessage() {}
 
 func (x *ReadJobOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_job_service_proto_msgTypes[6]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +557,7 @@ func (x *ReadJobOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadJobOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadJobOutputRequest) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{6}
+	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadJobOutputRequest) GetJobId() string {
@@ -594,7 +631,7 @@ type ReadJobOutputResponse struct {
 
 func (x *ReadJobOutputResponse) Reset() {
 	*x = ReadJobOutputResponse{}
-	mi := &file_grokd_v1_job_service_proto_msgTypes[7]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +643,7 @@ func (x *ReadJobOutputResponse) String() string {
 func (*ReadJobOutputResponse) ProtoMessage() {}
 
 func (x *ReadJobOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_job_service_proto_msgTypes[7]
+	mi := &file_grokd_v1_job_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +656,7 @@ func (x *ReadJobOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadJobOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadJobOutputResponse) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{7}
+	return file_grokd_v1_job_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ReadJobOutputResponse) GetStream() OutputStream {
@@ -710,7 +747,8 @@ const file_grokd_v1_job_service_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x123\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\".\n" +
 	"\vJobResponse\x12\x1f\n" +
-	"\x03job\x18\x01 \x01(\v2\r.grokd.v1.JobR\x03job\"\xba\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\r.grokd.v1.JobR\x03job\"\x13\n" +
+	"\x11DeleteJobResponse\"\xba\x01\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -743,7 +781,7 @@ const file_grokd_v1_job_service_proto_rawDesc = "" +
 	"\fOutputStream\x12\x1d\n" +
 	"\x19OUTPUT_STREAM_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14OUTPUT_STREAM_STDOUT\x10\x01\x12\x18\n" +
-	"\x14OUTPUT_STREAM_STDERR\x10\x022\xc9\x03\n" +
+	"\x14OUTPUT_STREAM_STDERR\x10\x022\x89\x04\n" +
 	"\n" +
 	"JobService\x12<\n" +
 	"\bStartJob\x12\x19.grokd.v1.StartJobRequest\x1a\x15.grokd.v1.JobResponse\x125\n" +
@@ -751,7 +789,8 @@ const file_grokd_v1_job_service_proto_rawDesc = "" +
 	"\aWaitJob\x12\x18.grokd.v1.WaitJobRequest\x1a\x15.grokd.v1.JobResponse\x129\n" +
 	"\n" +
 	"ReleaseJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x128\n" +
-	"\tCancelJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12A\n" +
+	"\tCancelJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12>\n" +
+	"\tDeleteJob\x12\x14.grokd.v1.JobRequest\x1a\x1b.grokd.v1.DeleteJobResponse\x12A\n" +
 	"\bListJobs\x12\x19.grokd.v1.ListJobsRequest\x1a\x1a.grokd.v1.ListJobsResponse\x12R\n" +
 	"\rReadJobOutput\x12\x1e.grokd.v1.ReadJobOutputRequest\x1a\x1f.grokd.v1.ReadJobOutputResponse0\x01B,Z*grokd.example/grokd.git/clients/go/grokdv1b\x06proto3"
 
@@ -768,30 +807,31 @@ func file_grokd_v1_job_service_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_job_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_grokd_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_grokd_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_grokd_v1_job_service_proto_goTypes = []any{
 	(OutputStream)(0),             // 0: grokd.v1.OutputStream
 	(*StartJobRequest)(nil),       // 1: grokd.v1.StartJobRequest
 	(*JobRequest)(nil),            // 2: grokd.v1.JobRequest
 	(*WaitJobRequest)(nil),        // 3: grokd.v1.WaitJobRequest
 	(*JobResponse)(nil),           // 4: grokd.v1.JobResponse
-	(*ListJobsRequest)(nil),       // 5: grokd.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 6: grokd.v1.ListJobsResponse
-	(*ReadJobOutputRequest)(nil),  // 7: grokd.v1.ReadJobOutputRequest
-	(*ReadJobOutputResponse)(nil), // 8: grokd.v1.ReadJobOutputResponse
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(Notify)(0),                   // 10: grokd.v1.Notify
-	(*Job)(nil),                   // 11: grokd.v1.Job
-	(JobState)(0),                 // 12: grokd.v1.JobState
+	(*DeleteJobResponse)(nil),     // 5: grokd.v1.DeleteJobResponse
+	(*ListJobsRequest)(nil),       // 6: grokd.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 7: grokd.v1.ListJobsResponse
+	(*ReadJobOutputRequest)(nil),  // 8: grokd.v1.ReadJobOutputRequest
+	(*ReadJobOutputResponse)(nil), // 9: grokd.v1.ReadJobOutputResponse
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(Notify)(0),                   // 11: grokd.v1.Notify
+	(*Job)(nil),                   // 12: grokd.v1.Job
+	(JobState)(0),                 // 13: grokd.v1.JobState
 }
 var file_grokd_v1_job_service_proto_depIdxs = []int32{
-	9,  // 0: grokd.v1.StartJobRequest.yield_after:type_name -> google.protobuf.Duration
-	10, // 1: grokd.v1.StartJobRequest.notify:type_name -> grokd.v1.Notify
-	9,  // 2: grokd.v1.StartJobRequest.timeout:type_name -> google.protobuf.Duration
-	9,  // 3: grokd.v1.WaitJobRequest.timeout:type_name -> google.protobuf.Duration
-	11, // 4: grokd.v1.JobResponse.job:type_name -> grokd.v1.Job
-	12, // 5: grokd.v1.ListJobsRequest.state:type_name -> grokd.v1.JobState
-	11, // 6: grokd.v1.ListJobsResponse.jobs:type_name -> grokd.v1.Job
+	10, // 0: grokd.v1.StartJobRequest.yield_after:type_name -> google.protobuf.Duration
+	11, // 1: grokd.v1.StartJobRequest.notify:type_name -> grokd.v1.Notify
+	10, // 2: grokd.v1.StartJobRequest.timeout:type_name -> google.protobuf.Duration
+	10, // 3: grokd.v1.WaitJobRequest.timeout:type_name -> google.protobuf.Duration
+	12, // 4: grokd.v1.JobResponse.job:type_name -> grokd.v1.Job
+	13, // 5: grokd.v1.ListJobsRequest.state:type_name -> grokd.v1.JobState
+	12, // 6: grokd.v1.ListJobsResponse.jobs:type_name -> grokd.v1.Job
 	0,  // 7: grokd.v1.ReadJobOutputRequest.stream:type_name -> grokd.v1.OutputStream
 	0,  // 8: grokd.v1.ReadJobOutputResponse.stream:type_name -> grokd.v1.OutputStream
 	1,  // 9: grokd.v1.JobService.StartJob:input_type -> grokd.v1.StartJobRequest
@@ -799,17 +839,19 @@ var file_grokd_v1_job_service_proto_depIdxs = []int32{
 	3,  // 11: grokd.v1.JobService.WaitJob:input_type -> grokd.v1.WaitJobRequest
 	2,  // 12: grokd.v1.JobService.ReleaseJob:input_type -> grokd.v1.JobRequest
 	2,  // 13: grokd.v1.JobService.CancelJob:input_type -> grokd.v1.JobRequest
-	5,  // 14: grokd.v1.JobService.ListJobs:input_type -> grokd.v1.ListJobsRequest
-	7,  // 15: grokd.v1.JobService.ReadJobOutput:input_type -> grokd.v1.ReadJobOutputRequest
-	4,  // 16: grokd.v1.JobService.StartJob:output_type -> grokd.v1.JobResponse
-	4,  // 17: grokd.v1.JobService.GetJob:output_type -> grokd.v1.JobResponse
-	4,  // 18: grokd.v1.JobService.WaitJob:output_type -> grokd.v1.JobResponse
-	4,  // 19: grokd.v1.JobService.ReleaseJob:output_type -> grokd.v1.JobResponse
-	4,  // 20: grokd.v1.JobService.CancelJob:output_type -> grokd.v1.JobResponse
-	6,  // 21: grokd.v1.JobService.ListJobs:output_type -> grokd.v1.ListJobsResponse
-	8,  // 22: grokd.v1.JobService.ReadJobOutput:output_type -> grokd.v1.ReadJobOutputResponse
-	16, // [16:23] is the sub-list for method output_type
-	9,  // [9:16] is the sub-list for method input_type
+	2,  // 14: grokd.v1.JobService.DeleteJob:input_type -> grokd.v1.JobRequest
+	6,  // 15: grokd.v1.JobService.ListJobs:input_type -> grokd.v1.ListJobsRequest
+	8,  // 16: grokd.v1.JobService.ReadJobOutput:input_type -> grokd.v1.ReadJobOutputRequest
+	4,  // 17: grokd.v1.JobService.StartJob:output_type -> grokd.v1.JobResponse
+	4,  // 18: grokd.v1.JobService.GetJob:output_type -> grokd.v1.JobResponse
+	4,  // 19: grokd.v1.JobService.WaitJob:output_type -> grokd.v1.JobResponse
+	4,  // 20: grokd.v1.JobService.ReleaseJob:output_type -> grokd.v1.JobResponse
+	4,  // 21: grokd.v1.JobService.CancelJob:output_type -> grokd.v1.JobResponse
+	5,  // 22: grokd.v1.JobService.DeleteJob:output_type -> grokd.v1.DeleteJobResponse
+	7,  // 23: grokd.v1.JobService.ListJobs:output_type -> grokd.v1.ListJobsResponse
+	9,  // 24: grokd.v1.JobService.ReadJobOutput:output_type -> grokd.v1.ReadJobOutputResponse
+	17, // [17:25] is the sub-list for method output_type
+	9,  // [9:17] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -821,8 +863,8 @@ func file_grokd_v1_job_service_proto_init() {
 		return
 	}
 	file_grokd_v1_job_proto_init()
-	file_grokd_v1_job_service_proto_msgTypes[6].OneofWrappers = []any{}
-	file_grokd_v1_job_service_proto_msgTypes[7].OneofWrappers = []any{
+	file_grokd_v1_job_service_proto_msgTypes[7].OneofWrappers = []any{}
+	file_grokd_v1_job_service_proto_msgTypes[8].OneofWrappers = []any{
 		(*ReadJobOutputResponse_Text)(nil),
 		(*ReadJobOutputResponse_Data)(nil),
 	}
@@ -832,7 +874,7 @@ func file_grokd_v1_job_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_job_service_proto_rawDesc), len(file_grokd_v1_job_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

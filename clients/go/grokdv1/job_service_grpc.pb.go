@@ -24,6 +24,7 @@ const (
 	JobService_WaitJob_FullMethodName       = "/grokd.v1.JobService/WaitJob"
 	JobService_ReleaseJob_FullMethodName    = "/grokd.v1.JobService/ReleaseJob"
 	JobService_CancelJob_FullMethodName     = "/grokd.v1.JobService/CancelJob"
+	JobService_DeleteJob_FullMethodName     = "/grokd.v1.JobService/DeleteJob"
 	JobService_ListJobs_FullMethodName      = "/grokd.v1.JobService/ListJobs"
 	JobService_ReadJobOutput_FullMethodName = "/grokd.v1.JobService/ReadJobOutput"
 )
@@ -47,6 +48,8 @@ type JobServiceClient interface {
 	ReleaseJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*JobResponse, error)
 	// Ends a job and all that it started, and returns once they are gone.
 	CancelJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*JobResponse, error)
+	// Deletes a job that has ended, and its output. Agents cannot call it.
+	DeleteJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*DeleteJobResponse, error)
 	// Lists jobs, newest first.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// Streams a job's output. Of each stream, the first 8 MiB and the last 24 MiB
@@ -112,6 +115,16 @@ func (c *jobServiceClient) CancelJob(ctx context.Context, in *JobRequest, opts .
 	return out, nil
 }
 
+func (c *jobServiceClient) DeleteJob(ctx context.Context, in *JobRequest, opts ...grpc.CallOption) (*DeleteJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteJobResponse)
+	err := c.cc.Invoke(ctx, JobService_DeleteJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *jobServiceClient) ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListJobsResponse)
@@ -160,6 +173,8 @@ type JobServiceServer interface {
 	ReleaseJob(context.Context, *JobRequest) (*JobResponse, error)
 	// Ends a job and all that it started, and returns once they are gone.
 	CancelJob(context.Context, *JobRequest) (*JobResponse, error)
+	// Deletes a job that has ended, and its output. Agents cannot call it.
+	DeleteJob(context.Context, *JobRequest) (*DeleteJobResponse, error)
 	// Lists jobs, newest first.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// Streams a job's output. Of each stream, the first 8 MiB and the last 24 MiB
@@ -189,6 +204,9 @@ func (UnimplementedJobServiceServer) ReleaseJob(context.Context, *JobRequest) (*
 }
 func (UnimplementedJobServiceServer) CancelJob(context.Context, *JobRequest) (*JobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelJob not implemented")
+}
+func (UnimplementedJobServiceServer) DeleteJob(context.Context, *JobRequest) (*DeleteJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteJob not implemented")
 }
 func (UnimplementedJobServiceServer) ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListJobs not implemented")
@@ -307,6 +325,24 @@ func _JobService_CancelJob_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_DeleteJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).DeleteJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_DeleteJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).DeleteJob(ctx, req.(*JobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _JobService_ListJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListJobsRequest)
 	if err := dec(in); err != nil {
@@ -362,6 +398,10 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelJob",
 			Handler:    _JobService_CancelJob_Handler,
+		},
+		{
+			MethodName: "DeleteJob",
+			Handler:    _JobService_DeleteJob_Handler,
 		},
 		{
 			MethodName: "ListJobs",

@@ -205,7 +205,8 @@ type Schedule struct {
 	// The model. Empty means the session's, or the CLI's default.
 	Model string `protobuf:"bytes,6,opt,name=model,proto3" json:"model,omitempty"`
 	// A task's other turn options, such as `access` and `timeout`. Leave out the
-	// four above, and `messages`, `request_id`, `if_busy` and `yield_after`.
+	// four above, and `messages`, `request_id`, `if_busy`, `yield_after` and
+	// `reset_terms`. In a session that has terms, the stricter of each holds.
 	// The values of MCP servers' `env` and `headers` are never returned.
 	Options *RunRequest `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
 	// When it fires. A task with none of these runs only by RunSchedule. Letter

@@ -9,6 +9,7 @@ package grokdv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -260,6 +261,8 @@ const (
 	ErrorKind_ERROR_KIND_CONFINEMENT ErrorKind = 12
 	// The service stopped, or could not write to its store.
 	ErrorKind_ERROR_KIND_SERVICE ErrorKind = 13
+	// The account's credit or spending limit is used up. A retry will not help.
+	ErrorKind_ERROR_KIND_QUOTA ErrorKind = 14
 )
 
 // Enum value maps for ErrorKind.
@@ -279,6 +282,7 @@ var (
 		11: "ERROR_KIND_NO_ANSWER",
 		12: "ERROR_KIND_CONFINEMENT",
 		13: "ERROR_KIND_SERVICE",
+		14: "ERROR_KIND_QUOTA",
 	}
 	ErrorKind_value = map[string]int32{
 		"ERROR_KIND_UNSPECIFIED":       0,
@@ -295,6 +299,7 @@ var (
 		"ERROR_KIND_NO_ANSWER":         11,
 		"ERROR_KIND_CONFINEMENT":       12,
 		"ERROR_KIND_SERVICE":           13,
+		"ERROR_KIND_QUOTA":             14,
 	}
 )
 
@@ -400,7 +405,7 @@ type Session struct {
 	Cwd string `protobuf:"bytes,6,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// The model last asked for. Empty means the CLI's default.
 	Model string `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
-	// The access of the newest turn. A turn that names none inherits it.
+	// The same as `terms.access`.
 	Access Access `protobuf:"varint,8,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
 	// Whether the directory's AGENTS.md, hooks and MCP servers are loaded.
 	TrustFolder bool `protobuf:"varint,9,opt,name=trust_folder,json=trustFolder,proto3" json:"trust_folder,omitempty"`
@@ -418,10 +423,12 @@ type Session struct {
 	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
 	// The CLI's agent definition. Empty means its default.
 	Agent string `protobuf:"bytes,16,opt,name=agent,proto3" json:"agent,omitempty"`
-	// The tools that Approve has allowed for the whole session.
+	// What Approve has allowed for the whole session: each Approval's `grant`.
 	ApprovedTools []string `protobuf:"bytes,17,rep,name=approved_tools,json=approvedTools,proto3" json:"approved_tools,omitempty"`
 	// With PostgreSQL, the host that it belongs to. Otherwise empty.
-	Host          string `protobuf:"bytes,18,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,18,opt,name=host,proto3" json:"host,omitempty"`
+	// The restrictions that hold for its turns, with the defaults filled in.
+	Terms         *Terms `protobuf:"bytes,19,opt,name=terms,proto3" json:"terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -582,6 +589,143 @@ func (x *Session) GetHost() string {
 	return ""
 }
 
+func (x *Session) GetTerms() *Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+// A session's restrictions. They hold for every turn in it, whether a caller, a
+// schedule, a goal or a job starts that turn, until a caller's request names
+// others or has `reset_terms`. Each field is the RunRequest field of the same
+// name and number.
+type Terms struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether tools run without approval.
+	AlwaysApprove *bool `protobuf:"varint,6,opt,name=always_approve,json=alwaysApprove,proto3,oneof" json:"always_approve,omitempty"`
+	// The longest that a turn may run.
+	Timeout *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// The longest that the CLI may be silent.
+	IdleTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	// What the agent may touch.
+	Access Access `protobuf:"varint,13,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
+	// Tool calls that need no approval.
+	Allow []string `protobuf:"bytes,19,rep,name=allow,proto3" json:"allow,omitempty"`
+	// Tool calls to refuse.
+	Deny []string `protobuf:"bytes,20,rep,name=deny,proto3" json:"deny,omitempty"`
+	// The most model calls in a turn. 0 is no limit.
+	MaxSteps int32 `protobuf:"varint,23,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
+	// The most tokens in a turn. 0 is no limit.
+	TokenBudget int64 `protobuf:"varint,24,opt,name=token_budget,json=tokenBudget,proto3" json:"token_budget,omitempty"`
+	// Whether a tool call that needs approval waits for Approve.
+	AskApproval bool `protobuf:"varint,28,opt,name=ask_approval,json=askApproval,proto3" json:"ask_approval,omitempty"`
+	// How long it waits.
+	ApprovalTimeout *durationpb.Duration `protobuf:"bytes,29,opt,name=approval_timeout,json=approvalTimeout,proto3" json:"approval_timeout,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Terms) Reset() {
+	*x = Terms{}
+	mi := &file_grokd_v1_session_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terms) ProtoMessage() {}
+
+func (x *Terms) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_session_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
+func (*Terms) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Terms) GetAlwaysApprove() bool {
+	if x != nil && x.AlwaysApprove != nil {
+		return *x.AlwaysApprove
+	}
+	return false
+}
+
+func (x *Terms) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *Terms) GetIdleTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.IdleTimeout
+	}
+	return nil
+}
+
+func (x *Terms) GetAccess() Access {
+	if x != nil {
+		return x.Access
+	}
+	return Access_ACCESS_UNSPECIFIED
+}
+
+func (x *Terms) GetAllow() []string {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
+func (x *Terms) GetDeny() []string {
+	if x != nil {
+		return x.Deny
+	}
+	return nil
+}
+
+func (x *Terms) GetMaxSteps() int32 {
+	if x != nil {
+		return x.MaxSteps
+	}
+	return 0
+}
+
+func (x *Terms) GetTokenBudget() int64 {
+	if x != nil {
+		return x.TokenBudget
+	}
+	return 0
+}
+
+func (x *Terms) GetAskApproval() bool {
+	if x != nil {
+		return x.AskApproval
+	}
+	return false
+}
+
+func (x *Terms) GetApprovalTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.ApprovalTimeout
+	}
+	return nil
+}
+
 // One prompt and what came of it. A turn that fails is a result, not an RPC
 // error: look at `state`.
 type Turn struct {
@@ -644,7 +788,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_grokd_v1_session_proto_msgTypes[1]
+	mi := &file_grokd_v1_session_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +800,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_session_proto_msgTypes[1]
+	mi := &file_grokd_v1_session_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +813,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{1}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Turn) GetSessionId() string {
@@ -855,7 +999,7 @@ type TurnError struct {
 
 func (x *TurnError) Reset() {
 	*x = TurnError{}
-	mi := &file_grokd_v1_session_proto_msgTypes[2]
+	mi := &file_grokd_v1_session_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +1011,7 @@ func (x *TurnError) String() string {
 func (*TurnError) ProtoMessage() {}
 
 func (x *TurnError) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_session_proto_msgTypes[2]
+	mi := &file_grokd_v1_session_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1024,7 @@ func (x *TurnError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnError.ProtoReflect.Descriptor instead.
 func (*TurnError) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TurnError) GetMessage() string {
@@ -932,7 +1076,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_grokd_v1_session_proto_msgTypes[3]
+	mi := &file_grokd_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1088,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_session_proto_msgTypes[3]
+	mi := &file_grokd_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1101,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1027,7 +1171,7 @@ var File_grokd_v1_session_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x16grokd/v1/session.proto\x12\bgrokd.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc7\x05\n" +
+	"\x16grokd/v1/session.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xee\x05\n" +
 	"\aSession\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
@@ -1051,10 +1195,24 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"updateTime\x12\x14\n" +
 	"\x05agent\x18\x10 \x01(\tR\x05agent\x12%\n" +
 	"\x0eapproved_tools\x18\x11 \x03(\tR\rapprovedTools\x12\x12\n" +
-	"\x04host\x18\x12 \x01(\tR\x04host\x1a9\n" +
+	"\x04host\x18\x12 \x01(\tR\x04host\x12%\n" +
+	"\x05terms\x18\x13 \x01(\v2\x0f.grokd.v1.TermsR\x05terms\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa1\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x03\n" +
+	"\x05Terms\x12*\n" +
+	"\x0ealways_approve\x18\x06 \x01(\bH\x00R\ralwaysApprove\x88\x01\x01\x123\n" +
+	"\atimeout\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12<\n" +
+	"\fidle_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\vidleTimeout\x12(\n" +
+	"\x06access\x18\r \x01(\x0e2\x10.grokd.v1.AccessR\x06access\x12\x14\n" +
+	"\x05allow\x18\x13 \x03(\tR\x05allow\x12\x12\n" +
+	"\x04deny\x18\x14 \x03(\tR\x04deny\x12\x1b\n" +
+	"\tmax_steps\x18\x17 \x01(\x05R\bmaxSteps\x12!\n" +
+	"\ftoken_budget\x18\x18 \x01(\x03R\vtokenBudget\x12!\n" +
+	"\fask_approval\x18\x1c \x01(\bR\vaskApproval\x12D\n" +
+	"\x10approval_timeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\x0fapprovalTimeoutB\x11\n" +
+	"\x0f_always_approve\"\xa1\a\n" +
 	"\x04Turn\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
@@ -1133,7 +1291,7 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\x17STOP_REASON_OVER_BUDGET\x10\b\x12\x1b\n" +
 	"\x17STOP_REASON_INTERRUPTED\x10\t\x12\x15\n" +
 	"\x11STOP_REASON_ERROR\x10\n" +
-	"*\x88\x03\n" +
+	"*\x9e\x03\n" +
 	"\tErrorKind\x12\x1a\n" +
 	"\x16ERROR_KIND_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19ERROR_KIND_AUTHENTICATION\x10\x01\x12\x19\n" +
@@ -1149,7 +1307,8 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\x12\x18\n" +
 	"\x14ERROR_KIND_NO_ANSWER\x10\v\x12\x1a\n" +
 	"\x16ERROR_KIND_CONFINEMENT\x10\f\x12\x16\n" +
-	"\x12ERROR_KIND_SERVICE\x10\r*]\n" +
+	"\x12ERROR_KIND_SERVICE\x10\r\x12\x14\n" +
+	"\x10ERROR_KIND_QUOTA\x10\x0e*]\n" +
 	"\x06Access\x12\x16\n" +
 	"\x12ACCESS_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vACCESS_FULL\x10\x01\x12\x14\n" +
@@ -1169,7 +1328,7 @@ func file_grokd_v1_session_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_grokd_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_grokd_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_grokd_v1_session_proto_goTypes = []any{
 	(LineFormat)(0),               // 0: grokd.v1.LineFormat
 	(TurnState)(0),                // 1: grokd.v1.TurnState
@@ -1177,36 +1336,43 @@ var file_grokd_v1_session_proto_goTypes = []any{
 	(ErrorKind)(0),                // 3: grokd.v1.ErrorKind
 	(Access)(0),                   // 4: grokd.v1.Access
 	(*Session)(nil),               // 5: grokd.v1.Session
-	(*Turn)(nil),                  // 6: grokd.v1.Turn
-	(*TurnError)(nil),             // 7: grokd.v1.TurnError
-	(*Usage)(nil),                 // 8: grokd.v1.Usage
-	nil,                           // 9: grokd.v1.Session.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 11: google.protobuf.Value
+	(*Terms)(nil),                 // 6: grokd.v1.Terms
+	(*Turn)(nil),                  // 7: grokd.v1.Turn
+	(*TurnError)(nil),             // 8: grokd.v1.TurnError
+	(*Usage)(nil),                 // 9: grokd.v1.Usage
+	nil,                           // 10: grokd.v1.Session.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(*structpb.Value)(nil),        // 13: google.protobuf.Value
 }
 var file_grokd_v1_session_proto_depIdxs = []int32{
 	1,  // 0: grokd.v1.Session.state:type_name -> grokd.v1.TurnState
 	4,  // 1: grokd.v1.Session.access:type_name -> grokd.v1.Access
-	8,  // 2: grokd.v1.Session.usage:type_name -> grokd.v1.Usage
-	9,  // 3: grokd.v1.Session.labels:type_name -> grokd.v1.Session.LabelsEntry
-	10, // 4: grokd.v1.Session.create_time:type_name -> google.protobuf.Timestamp
-	10, // 5: grokd.v1.Session.update_time:type_name -> google.protobuf.Timestamp
-	1,  // 6: grokd.v1.Turn.state:type_name -> grokd.v1.TurnState
-	2,  // 7: grokd.v1.Turn.stop_reason:type_name -> grokd.v1.StopReason
-	8,  // 8: grokd.v1.Turn.usage:type_name -> grokd.v1.Usage
-	7,  // 9: grokd.v1.Turn.error:type_name -> grokd.v1.TurnError
-	11, // 10: grokd.v1.Turn.structured_output:type_name -> google.protobuf.Value
-	4,  // 11: grokd.v1.Turn.access:type_name -> grokd.v1.Access
-	10, // 12: grokd.v1.Turn.create_time:type_name -> google.protobuf.Timestamp
-	10, // 13: grokd.v1.Turn.start_time:type_name -> google.protobuf.Timestamp
-	10, // 14: grokd.v1.Turn.end_time:type_name -> google.protobuf.Timestamp
-	0,  // 15: grokd.v1.Turn.line_format:type_name -> grokd.v1.LineFormat
-	3,  // 16: grokd.v1.TurnError.kind:type_name -> grokd.v1.ErrorKind
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	9,  // 2: grokd.v1.Session.usage:type_name -> grokd.v1.Usage
+	10, // 3: grokd.v1.Session.labels:type_name -> grokd.v1.Session.LabelsEntry
+	11, // 4: grokd.v1.Session.create_time:type_name -> google.protobuf.Timestamp
+	11, // 5: grokd.v1.Session.update_time:type_name -> google.protobuf.Timestamp
+	6,  // 6: grokd.v1.Session.terms:type_name -> grokd.v1.Terms
+	12, // 7: grokd.v1.Terms.timeout:type_name -> google.protobuf.Duration
+	12, // 8: grokd.v1.Terms.idle_timeout:type_name -> google.protobuf.Duration
+	4,  // 9: grokd.v1.Terms.access:type_name -> grokd.v1.Access
+	12, // 10: grokd.v1.Terms.approval_timeout:type_name -> google.protobuf.Duration
+	1,  // 11: grokd.v1.Turn.state:type_name -> grokd.v1.TurnState
+	2,  // 12: grokd.v1.Turn.stop_reason:type_name -> grokd.v1.StopReason
+	9,  // 13: grokd.v1.Turn.usage:type_name -> grokd.v1.Usage
+	8,  // 14: grokd.v1.Turn.error:type_name -> grokd.v1.TurnError
+	13, // 15: grokd.v1.Turn.structured_output:type_name -> google.protobuf.Value
+	4,  // 16: grokd.v1.Turn.access:type_name -> grokd.v1.Access
+	11, // 17: grokd.v1.Turn.create_time:type_name -> google.protobuf.Timestamp
+	11, // 18: grokd.v1.Turn.start_time:type_name -> google.protobuf.Timestamp
+	11, // 19: grokd.v1.Turn.end_time:type_name -> google.protobuf.Timestamp
+	0,  // 20: grokd.v1.Turn.line_format:type_name -> grokd.v1.LineFormat
+	3,  // 21: grokd.v1.TurnError.kind:type_name -> grokd.v1.ErrorKind
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_session_proto_init() }
@@ -1214,14 +1380,15 @@ func file_grokd_v1_session_proto_init() {
 	if File_grokd_v1_session_proto != nil {
 		return
 	}
-	file_grokd_v1_session_proto_msgTypes[3].OneofWrappers = []any{}
+	file_grokd_v1_session_proto_msgTypes[1].OneofWrappers = []any{}
+	file_grokd_v1_session_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_session_proto_rawDesc), len(file_grokd_v1_session_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,8 +36,8 @@ class _DecisionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Decision.Val
     DECISION_ALLOW_ONCE: _Decision.ValueType  # 1
     """Run this call."""
     DECISION_ALLOW_FOR_SESSION: _Decision.ValueType  # 2
-    """Run it, and every later call of the same tool in this session's turns that
-    have `ask_approval`, whatever its arguments.
+    """Run it, and every later call that its Approval's `grant` covers, in this
+    session's turns that have `ask_approval`.
     """
     DECISION_DENY: _Decision.ValueType  # 3
     """Do not run it."""
@@ -50,8 +50,8 @@ DECISION_UNSPECIFIED: Decision.ValueType  # 0
 DECISION_ALLOW_ONCE: Decision.ValueType  # 1
 """Run this call."""
 DECISION_ALLOW_FOR_SESSION: Decision.ValueType  # 2
-"""Run it, and every later call of the same tool in this session's turns that
-have `ask_approval`, whatever its arguments.
+"""Run it, and every later call that its Approval's `grant` covers, in this
+session's turns that have `ask_approval`.
 """
 DECISION_DENY: Decision.ValueType  # 3
 """Do not run it."""
@@ -118,7 +118,9 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     NOTICE_KIND_WAKE_UP_DROPPED: _NoticeKind.ValueType  # 10
     """A job's end should have woken the session, and could not."""
     NOTICE_KIND_RAN_HEADLESS: _NoticeKind.ValueType  # 11
-    """The turn has `keep_warm`, but runs headless for the sake of another option."""
+    """The turn had `keep_warm`, but ran headless. Only in events that version 0.1
+    stored.
+    """
     NOTICE_KIND_RETRY: _NoticeKind.ValueType  # 12
     """A model call failed and is made again, so whatever it had said is void.
     Only in a warm turn.
@@ -154,7 +156,9 @@ NOTICE_KIND_BACKGROUND_KILLED: NoticeKind.ValueType  # 9
 NOTICE_KIND_WAKE_UP_DROPPED: NoticeKind.ValueType  # 10
 """A job's end should have woken the session, and could not."""
 NOTICE_KIND_RAN_HEADLESS: NoticeKind.ValueType  # 11
-"""The turn has `keep_warm`, but runs headless for the sake of another option."""
+"""The turn had `keep_warm`, but ran headless. Only in events that version 0.1
+stored.
+"""
 NOTICE_KIND_RETRY: NoticeKind.ValueType  # 12
 """A model call failed and is made again, so whatever it had said is void.
 Only in a warm turn.
@@ -317,8 +321,8 @@ class Event(_message.Message):
 
     @_builtins.property
     def approval_requested(self) -> Global___Approval:
-        """A tool call waits for Approve. The feed leaves out `title` and
-        `input_json`: Status gives them.
+        """A tool call waits for Approve. The feed leaves out `title`, `input_json`
+        and `grant`: Status gives them.
         """
 
     @_builtins.property
@@ -409,22 +413,28 @@ class MessageComplete(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     THOUGHT_FIELD_NUMBER: _builtins.int
     SUBAGENT_ID_FIELD_NUMBER: _builtins.int
+    RETRACTED_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The text deltas, joined."""
     thought: _builtins.str
     """The thought deltas, joined."""
     subagent_id: _builtins.str
     """The subagent that spoke, if it was one. Only a warm turn tells."""
+    retracted: _builtins.bool
+    """Whether the model call failed and is made again. This message, and the
+    deltas that it joins, are then no part of the conversation: drop them.
+    """
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         thought: _builtins.str = ...,
         subagent_id: _builtins.str = ...,
+        retracted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["subagent_id", b"subagent_id", "text", b"text", "thought", b"thought"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["retracted", b"retracted", "subagent_id", b"subagent_id", "text", b"text", "thought", b"thought"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -483,6 +493,7 @@ class Approval(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
+    GRANT_FIELD_NUMBER: _builtins.int
     approval_id: _builtins.str
     """What Approve takes. It is unique within the session."""
     tool_call_id: _builtins.str
@@ -498,6 +509,11 @@ class Approval(_message.Message):
     truncated: _builtins.bool
     """Whether Status has cut `title` or `input_json` at 16 KiB. The event has
     them whole.
+    """
+    grant: _builtins.str
+    """Exactly what DECISION_ALLOW_FOR_SESSION would allow from then on, such as
+    "Bash(rm -f a)", "Bash(git commit *)", "MCPTool(db__read_row)" or
+    "Edit(/srv/app/main.py)". Empty if that decision is not among `options`.
     """
     @_builtins.property
     def options(self) -> _containers.RepeatedScalarFieldContainer[Global___Decision.ValueType]:
@@ -519,10 +535,11 @@ class Approval(_message.Message):
         options: _abc.Iterable[Global___Decision.ValueType] | None = ...,
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         truncated: _builtins.bool = ...,
+        grant: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "expire_time", b"expire_time", "input_json", b"input_json", "kind", b"kind", "name", b"name", "options", b"options", "title", b"title", "tool_call_id", b"tool_call_id", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "expire_time", b"expire_time", "grant", b"grant", "input_json", b"input_json", "kind", b"kind", "name", b"name", "options", b"options", "title", b"title", "tool_call_id", b"tool_call_id", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -607,6 +624,7 @@ class ToolFinished(_message.Message):
     DIFFS_FIELD_NUMBER: _builtins.int
     LOCATIONS_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
     tool_call_id: _builtins.str
     """Joins the call's events."""
     name: _builtins.str
@@ -631,6 +649,10 @@ class ToolFinished(_message.Message):
     def duration(self) -> _duration_pb2.Duration:
         """The time since `tool_started`."""
 
+    @_builtins.property
+    def search(self) -> Global___Search:
+        """What a search of the web or of X looked for, and found."""
+
     def __init__(
         self,
         *,
@@ -643,16 +665,45 @@ class ToolFinished(_message.Message):
         diffs: _abc.Iterable[Global___Diff] | None = ...,
         locations: _abc.Iterable[Global___Location] | None = ...,
         duration: _duration_pb2.Duration | None = ...,
+        search: Global___Search | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "duration", b"duration", "exit_code", b"exit_code"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "duration", b"duration", "exit_code", b"exit_code", "search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "diffs", b"diffs", "duration", b"duration", "exit_code", b"exit_code", "failed", b"failed", "interrupted", b"interrupted", "locations", b"locations", "name", b"name", "output", b"output", "tool_call_id", b"tool_call_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "diffs", b"diffs", "duration", b"duration", "exit_code", b"exit_code", "failed", b"failed", "interrupted", b"interrupted", "locations", b"locations", "name", b"name", "output", b"output", "search", b"search", "tool_call_id", b"tool_call_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
 
 Global___ToolFinished: _TypeAlias = ToolFinished  # noqa: Y015
+
+@_typing.final
+class Search(_message.Message):
+    """A search that the model's server made."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """What it looked for."""
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The URLs that it found."""
+
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        sources: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["query", b"query", "sources", b"sources"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Search: _TypeAlias = Search  # noqa: Y015
 
 @_typing.final
 class Diff(_message.Message):

@@ -161,7 +161,12 @@ Global___Until: _TypeAlias = Until  # noqa: Y015
 
 @_typing.final
 class RunRequest(_message.Message):
-    """A turn to run. A request may be 16 MiB."""
+    """A turn to run. A request may be 16 MiB.
+
+    The fields that Terms also has are the session's terms. One that a request
+    names replaces the session's, and then holds for all later work in the
+    session and in its forks. One that is unset, empty or 0 stays as it was.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -236,6 +241,7 @@ class RunRequest(_message.Message):
     ASK_APPROVAL_FIELD_NUMBER: _builtins.int
     APPROVAL_TIMEOUT_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    RESET_TERMS_FIELD_NUMBER: _builtins.int
     prompt: _builtins.str
     """What to ask. Give this or `messages`."""
     session_id: _builtins.str
@@ -249,8 +255,9 @@ class RunRequest(_message.Message):
     model: _builtins.str
     """The model. It sticks to the session until another is named."""
     always_approve: _builtins.bool
-    """Whether tools run without approval. True when unset. When false, a tool
-    that needs approval ends the turn with STOP_REASON_NEEDS_APPROVAL.
+    """Whether tools run without approval. At first true. When false, a tool that
+    needs approval ends the turn with STOP_REASON_NEEDS_APPROVAL. Either value
+    ends the session's `ask_approval`.
     """
     runtime_context: _builtins.bool
     """Whether a session's first prompt is preceded by a short text that tells the
@@ -263,7 +270,7 @@ class RunRequest(_message.Message):
     if_busy: Global___IfBusy.ValueType
     """What to do if the session has a running or queued turn."""
     access: _session_pb2.Access.ValueType
-    """What the agent may touch. Default: as the previous turn, at first FULL."""
+    """What the agent may touch. At first FULL."""
     rules: _builtins.str
     """Instructions that are put before the prompt."""
     reasoning_effort: Global___ReasoningEffort.ValueType
@@ -275,27 +282,30 @@ class RunRequest(_message.Message):
     which lets it run code. The first turn fixes this for the session.
     """
     max_steps: _builtins.int
-    """The most model calls that the agent may make. 0 is no limit."""
+    """The most model calls that the agent may make in a turn. At first no limit."""
     token_budget: _builtins.int
-    """Ends the turn when a model response takes its `total_tokens` past this. 0
-    is no limit.
+    """Ends the turn when a model response takes its `total_tokens` past this. At
+    first no limit.
     """
     allow_slash_command: _builtins.bool
     """Whether a leading "/command" is run by the CLI. By default it is text."""
     agent: _builtins.str
     """The CLI's agent definition to use: its name, or the absolute path of its
     file. The first turn fixes this for the session. A turn fails if the CLI
-    does not find it. It cannot go with `mcp_servers`: list those in the file.
+    does not find it.
     """
     ask_approval: _builtins.bool
     """Makes a tool call that needs approval wait for Approve. It implies that
-    `always_approve` is false. It cannot go with an option that only a headless
-    run has: ACCESS_READ_ONLY, `allow`, `deny`, `max_steps`, `mcp_servers`,
-    `reasoning_effort`, `agent` or a slash command.
+    `always_approve` is false.
     """
     host: _builtins.str
     """With PostgreSQL, the host for a new session. Default: the one that receives
     the call. It sticks to the session, and another is refused.
+    """
+    reset_terms: _builtins.bool
+    """Discards the session's terms first, so that those which this request does
+    not name go back to the service's defaults. It also discards what Approve
+    has allowed for the session.
     """
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChatMessage]:
@@ -305,11 +315,11 @@ class RunRequest(_message.Message):
 
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
-        """The longest that the turn may run. Default 2 hours."""
+        """The longest that the turn may run. At first 2 hours."""
 
     @_builtins.property
     def idle_timeout(self) -> _duration_pb2.Duration:
-        """The longest that the CLI may be silent. Default 15 minutes."""
+        """The longest that the CLI may be silent. At first 15 minutes."""
 
     @_builtins.property
     def yield_after(self) -> _duration_pb2.Duration:
@@ -351,7 +361,7 @@ class RunRequest(_message.Message):
 
     @_builtins.property
     def approval_timeout(self) -> _duration_pb2.Duration:
-        """How long a request waits for Approve before it is denied. Default 10
+        """How long a request waits for Approve before it is denied. At first 10
         minutes. The wait counts towards `timeout`, but not `idle_timeout`.
         """
 
@@ -388,10 +398,11 @@ class RunRequest(_message.Message):
         ask_approval: _builtins.bool = ...,
         approval_timeout: _duration_pb2.Duration | None = ...,
         host: _builtins.str = ...,
+        reset_terms: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "keep_warm", b"keep_warm", "output_schema", b"output_schema", "runtime_context", b"runtime_context", "timeout", b"timeout", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "access", b"access", "agent", b"agent", "allow", b"allow", "allow_slash_command", b"allow_slash_command", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "cwd", b"cwd", "deny", b"deny", "host", b"host", "idle_timeout", b"idle_timeout", "if_busy", b"if_busy", "images", b"images", "keep_warm", b"keep_warm", "labels", b"labels", "max_steps", b"max_steps", "mcp_servers", b"mcp_servers", "messages", b"messages", "model", b"model", "output_schema", b"output_schema", "prompt", b"prompt", "reasoning_effort", b"reasoning_effort", "request_id", b"request_id", "rules", b"rules", "runtime_context", b"runtime_context", "session_id", b"session_id", "timeout", b"timeout", "token_budget", b"token_budget", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "access", b"access", "agent", b"agent", "allow", b"allow", "allow_slash_command", b"allow_slash_command", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "cwd", b"cwd", "deny", b"deny", "host", b"host", "idle_timeout", b"idle_timeout", "if_busy", b"if_busy", "images", b"images", "keep_warm", b"keep_warm", "labels", b"labels", "max_steps", b"max_steps", "mcp_servers", b"mcp_servers", "messages", b"messages", "model", b"model", "output_schema", b"output_schema", "prompt", b"prompt", "reasoning_effort", b"reasoning_effort", "request_id", b"request_id", "reset_terms", b"reset_terms", "rules", b"rules", "runtime_context", b"runtime_context", "session_id", b"session_id", "timeout", b"timeout", "token_budget", b"token_budget", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__always_approve: _TypeAlias = _typing.Literal["always_approve"]  # noqa: Y015
     _WhichOneofArgType__always_approve: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve"]  # noqa: Y015

@@ -61,6 +61,11 @@ class JobServiceStub(object):
                 request_serializer=grokd_dot_v1_dot_job__service__pb2.JobRequest.SerializeToString,
                 response_deserializer=grokd_dot_v1_dot_job__service__pb2.JobResponse.FromString,
                 _registered_method=True)
+        self.DeleteJob = channel.unary_unary(
+                '/grokd.v1.JobService/DeleteJob',
+                request_serializer=grokd_dot_v1_dot_job__service__pb2.JobRequest.SerializeToString,
+                response_deserializer=grokd_dot_v1_dot_job__service__pb2.DeleteJobResponse.FromString,
+                _registered_method=True)
         self.ListJobs = channel.unary_unary(
                 '/grokd.v1.JobService/ListJobs',
                 request_serializer=grokd_dot_v1_dot_job__service__pb2.ListJobsRequest.SerializeToString,
@@ -115,6 +120,13 @@ class JobServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteJob(self, request, context):
+        """Deletes a job that has ended, and its output. Agents cannot call it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListJobs(self, request, context):
         """Lists jobs, newest first.
         """
@@ -157,6 +169,11 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.CancelJob,
                     request_deserializer=grokd_dot_v1_dot_job__service__pb2.JobRequest.FromString,
                     response_serializer=grokd_dot_v1_dot_job__service__pb2.JobResponse.SerializeToString,
+            ),
+            'DeleteJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteJob,
+                    request_deserializer=grokd_dot_v1_dot_job__service__pb2.JobRequest.FromString,
+                    response_serializer=grokd_dot_v1_dot_job__service__pb2.DeleteJobResponse.SerializeToString,
             ),
             'ListJobs': grpc.unary_unary_rpc_method_handler(
                     servicer.ListJobs,
@@ -306,6 +323,33 @@ class JobService(object):
             '/grokd.v1.JobService/CancelJob',
             grokd_dot_v1_dot_job__service__pb2.JobRequest.SerializeToString,
             grokd_dot_v1_dot_job__service__pb2.JobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/grokd.v1.JobService/DeleteJob',
+            grokd_dot_v1_dot_job__service__pb2.JobRequest.SerializeToString,
+            grokd_dot_v1_dot_job__service__pb2.DeleteJobResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -49,6 +49,8 @@ class JobServiceStub:
     """
     CancelJob: _grpc.UnaryUnaryMultiCallable[_job_service_pb2.JobRequest, _job_service_pb2.JobResponse]
     """Ends a job and all that it started, and returns once they are gone."""
+    DeleteJob: _grpc.UnaryUnaryMultiCallable[_job_service_pb2.JobRequest, _job_service_pb2.DeleteJobResponse]
+    """Deletes a job that has ended, and its output. Agents cannot call it."""
     ListJobs: _grpc.UnaryUnaryMultiCallable[_job_service_pb2.ListJobsRequest, _job_service_pb2.ListJobsResponse]
     """Lists jobs, newest first."""
     ReadJobOutput: _grpc.UnaryStreamMultiCallable[_job_service_pb2.ReadJobOutputRequest, _job_service_pb2.ReadJobOutputResponse]
@@ -77,6 +79,8 @@ class JobServiceAsyncStub(JobServiceStub):
     """
     CancelJob: _aio.UnaryUnaryMultiCallable[_job_service_pb2.JobRequest, _job_service_pb2.JobResponse]  # type: ignore[assignment]
     """Ends a job and all that it started, and returns once they are gone."""
+    DeleteJob: _aio.UnaryUnaryMultiCallable[_job_service_pb2.JobRequest, _job_service_pb2.DeleteJobResponse]  # type: ignore[assignment]
+    """Deletes a job that has ended, and its output. Agents cannot call it."""
     ListJobs: _aio.UnaryUnaryMultiCallable[_job_service_pb2.ListJobsRequest, _job_service_pb2.ListJobsResponse]  # type: ignore[assignment]
     """Lists jobs, newest first."""
     ReadJobOutput: _aio.UnaryStreamMultiCallable[_job_service_pb2.ReadJobOutputRequest, _job_service_pb2.ReadJobOutputResponse]  # type: ignore[assignment]
@@ -132,6 +136,14 @@ class JobServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_job_service_pb2.JobResponse, _abc.Awaitable[_job_service_pb2.JobResponse]]:
         """Ends a job and all that it started, and returns once they are gone."""
+
+    @_abc_1.abstractmethod
+    def DeleteJob(
+        self,
+        request: _job_service_pb2.JobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_job_service_pb2.DeleteJobResponse, _abc.Awaitable[_job_service_pb2.DeleteJobResponse]]:
+        """Deletes a job that has ended, and its output. Agents cannot call it."""
 
     @_abc_1.abstractmethod
     def ListJobs(

@@ -183,7 +183,8 @@ class Schedule(_message.Message):
     @_builtins.property
     def options(self) -> _grok_service_pb2.RunRequest:
         """A task's other turn options, such as `access` and `timeout`. Leave out the
-        four above, and `messages`, `request_id`, `if_busy` and `yield_after`.
+        four above, and `messages`, `request_id`, `if_busy`, `yield_after` and
+        `reset_terms`. In a session that has terms, the stricter of each holds.
         The values of MCP servers' `env` and `headers` are never returned.
         """
 

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
@@ -177,6 +178,8 @@ class _ErrorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorKind.V
     """The CLI did not keep to the access that was asked for."""
     ERROR_KIND_SERVICE: _ErrorKind.ValueType  # 13
     """The service stopped, or could not write to its store."""
+    ERROR_KIND_QUOTA: _ErrorKind.ValueType  # 14
+    """The account's credit or spending limit is used up. A retry will not help."""
 
 class ErrorKind(_ErrorKind, metaclass=_ErrorKindEnumTypeWrapper):
     """The kinds of failure."""
@@ -211,6 +214,8 @@ ERROR_KIND_CONFINEMENT: ErrorKind.ValueType  # 12
 """The CLI did not keep to the access that was asked for."""
 ERROR_KIND_SERVICE: ErrorKind.ValueType  # 13
 """The service stopped, or could not write to its store."""
+ERROR_KIND_QUOTA: ErrorKind.ValueType  # 14
+"""The account's credit or spending limit is used up. A retry will not help."""
 Global___ErrorKind: _TypeAlias = ErrorKind  # noqa: Y015
 
 class _Access:
@@ -285,6 +290,7 @@ class Session(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     APPROVED_TOOLS_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The id that the caller chose, or that the service made."""
     live: _builtins.bool
@@ -302,7 +308,7 @@ class Session(_message.Message):
     model: _builtins.str
     """The model last asked for. Empty means the CLI's default."""
     access: Global___Access.ValueType
-    """The access of the newest turn. A turn that names none inherits it."""
+    """The same as `terms.access`."""
     trust_folder: _builtins.bool
     """Whether the directory's AGENTS.md, hooks and MCP servers are loaded."""
     grok_thread_id: _builtins.str
@@ -331,7 +337,11 @@ class Session(_message.Message):
 
     @_builtins.property
     def approved_tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The tools that Approve has allowed for the whole session."""
+        """What Approve has allowed for the whole session: each Approval's `grant`."""
+
+    @_builtins.property
+    def terms(self) -> Global___Terms:
+        """The restrictions that hold for its turns, with the defaults filled in."""
 
     def __init__(
         self,
@@ -354,14 +364,89 @@ class Session(_message.Message):
         agent: _builtins.str = ...,
         approved_tools: _abc.Iterable[_builtins.str] | None = ...,
         host: _builtins.str = ...,
+        terms: Global___Terms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "update_time", b"update_time", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "terms", b"terms", "update_time", b"update_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "agent", b"agent", "approved_tools", b"approved_tools", "create_time", b"create_time", "cwd", b"cwd", "forked_from", b"forked_from", "grok_thread_id", b"grok_thread_id", "host", b"host", "labels", b"labels", "live", b"live", "model", b"model", "num_turns", b"num_turns", "queued_turns", b"queued_turns", "session_id", b"session_id", "state", b"state", "trust_folder", b"trust_folder", "update_time", b"update_time", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "agent", b"agent", "approved_tools", b"approved_tools", "create_time", b"create_time", "cwd", b"cwd", "forked_from", b"forked_from", "grok_thread_id", b"grok_thread_id", "host", b"host", "labels", b"labels", "live", b"live", "model", b"model", "num_turns", b"num_turns", "queued_turns", b"queued_turns", "session_id", b"session_id", "state", b"state", "terms", b"terms", "trust_folder", b"trust_folder", "update_time", b"update_time", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Session: _TypeAlias = Session  # noqa: Y015
+
+@_typing.final
+class Terms(_message.Message):
+    """A session's restrictions. They hold for every turn in it, whether a caller, a
+    schedule, a goal or a job starts that turn, until a caller's request names
+    others or has `reset_terms`. Each field is the RunRequest field of the same
+    name and number.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALWAYS_APPROVE_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    IDLE_TIMEOUT_FIELD_NUMBER: _builtins.int
+    ACCESS_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
+    DENY_FIELD_NUMBER: _builtins.int
+    MAX_STEPS_FIELD_NUMBER: _builtins.int
+    TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
+    ASK_APPROVAL_FIELD_NUMBER: _builtins.int
+    APPROVAL_TIMEOUT_FIELD_NUMBER: _builtins.int
+    always_approve: _builtins.bool
+    """Whether tools run without approval."""
+    access: Global___Access.ValueType
+    """What the agent may touch."""
+    max_steps: _builtins.int
+    """The most model calls in a turn. 0 is no limit."""
+    token_budget: _builtins.int
+    """The most tokens in a turn. 0 is no limit."""
+    ask_approval: _builtins.bool
+    """Whether a tool call that needs approval waits for Approve."""
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """The longest that a turn may run."""
+
+    @_builtins.property
+    def idle_timeout(self) -> _duration_pb2.Duration:
+        """The longest that the CLI may be silent."""
+
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tool calls that need no approval."""
+
+    @_builtins.property
+    def deny(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tool calls to refuse."""
+
+    @_builtins.property
+    def approval_timeout(self) -> _duration_pb2.Duration:
+        """How long it waits."""
+
+    def __init__(
+        self,
+        *,
+        always_approve: _builtins.bool | None = ...,
+        timeout: _duration_pb2.Duration | None = ...,
+        idle_timeout: _duration_pb2.Duration | None = ...,
+        access: Global___Access.ValueType = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
+        deny: _abc.Iterable[_builtins.str] | None = ...,
+        max_steps: _builtins.int = ...,
+        token_budget: _builtins.int = ...,
+        ask_approval: _builtins.bool = ...,
+        approval_timeout: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "timeout", b"timeout"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "access", b"access", "allow", b"allow", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "deny", b"deny", "idle_timeout", b"idle_timeout", "max_steps", b"max_steps", "timeout", b"timeout", "token_budget", b"token_budget"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__always_approve: _TypeAlias = _typing.Literal["always_approve"]  # noqa: Y015
+    _WhichOneofArgType__always_approve: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__always_approve) -> _WhichOneofReturnType__always_approve | None: ...
+
+Global___Terms: _TypeAlias = Terms  # noqa: Y015
 
 @_typing.final
 class Turn(_message.Message):

@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file grokd/v1/event.proto.
  */
 export const file_grokd_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChRncm9rZC92MS9ldmVudC5wcm90bxIIZ3Jva2QudjEipAkKBUV2ZW50EhAKCHNlcXVlbmNlGAEgASgDEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBHR1cm4YAyABKAUSEQoJdHJ1bmNhdGVkGAQgASgIEhIKCnNlc3Npb25faWQYBSABKAkSDQoDcmF3GAYgASgJSAASEwoJcmF3X2J5dGVzGAcgASgMSAASJQoKdGV4dF9kZWx0YRgIIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKAoNdGhvdWdodF9kZWx0YRgJIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKwoLdG9vbF9vdXRwdXQYCiABKAsyFC5ncm9rZC52MS5Ub29sT3V0cHV0SAESNQoQbWVzc2FnZV9jb21wbGV0ZRgLIAEoCzIZLmdyb2tkLnYxLk1lc3NhZ2VDb21wbGV0ZUgBEi0KDHRvb2xfc3RhcnRlZBgMIAEoCzIVLmdyb2tkLnYxLlRvb2xTdGFydGVkSAESLwoNdG9vbF9maW5pc2hlZBgNIAEoCzIWLmdyb2tkLnYxLlRvb2xGaW5pc2hlZEgBEh4KBHBsYW4YDiABKAsyDi5ncm9rZC52MS5QbGFuSAESIAoFdXNhZ2UYDyABKAsyDy5ncm9rZC52MS5Vc2FnZUgBEiIKBm5vdGljZRgQIAEoCzIQLmdyb2tkLnYxLk5vdGljZUgBEisKC3R1cm5fcXVldWVkGBEgASgLMhQuZ3Jva2QudjEuVHVyblF1ZXVlZEgBEi0KDHR1cm5fc3RhcnRlZBgSIAEoCzIVLmdyb2tkLnYxLlR1cm5TdGFydGVkSAESJwoNdHVybl9maW5pc2hlZBgTIAEoCzIOLmdyb2tkLnYxLlR1cm5IARIzCg9zZXNzaW9uX2RlbGV0ZWQYFCABKAsyGC5ncm9rZC52MS5TZXNzaW9uRGVsZXRlZEgBEiQKC2pvYl9zdGFydGVkGBUgASgLMg0uZ3Jva2QudjEuSm9iSAESJQoMam9iX2ZpbmlzaGVkGBYgASgLMg0uZ3Jva2QudjEuSm9iSAESLQoMcmVtaW5kZXJfZHVlGB4gASgLMhUuZ3Jva2QudjEuUmVtaW5kZXJEdWVIARIzCg9zY2hlZHVsZV9wYXVzZWQYHyABKAsyGC5ncm9rZC52MS5TY2hlZHVsZVBhdXNlZEgBEi0KDHJ1bl9maW5pc2hlZBggIAEoCzIVLmdyb2tkLnYxLlNjaGVkdWxlUnVuSAESJgoMZ29hbF9jaGFuZ2VkGCggASgLMg4uZ3Jva2QudjEuR29hbEgBEiYKDGdvYWxfY2xlYXJlZBgpIAEoCzIOLmdyb2tkLnYxLkdvYWxIARImCgxnb2FsX2F0X3Jlc3QYKiABKAsyDi5ncm9rZC52MS5Hb2FsSAESMAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhIuZ3Jva2QudjEuQXBwcm92YWxIARI3ChFhcHByb3ZhbF9yZXNvbHZlZBgzIAEoCzIaLmdyb2tkLnYxLkFwcHJvdmFsUmVzb2x2ZWRIAUIGCgRsaW5lQgYKBGtpbmQiKgoFRGVsdGESDAoEdGV4dBgBIAEoCRITCgtzdWJhZ2VudF9pZBgCIAEoCSJFCg9NZXNzYWdlQ29tcGxldGUSDAoEdGV4dBgBIAEoCRIPCgd0aG91Z2h0GAIgASgJEhMKC3N1YmFnZW50X2lkGAMgASgJImgKC1Rvb2xTdGFydGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEgwKBGtpbmQYAyABKAkSEgoKaW5wdXRfanNvbhgEIAEoCRITCgtzdWJhZ2VudF9pZBgFIAEoCSLdAQoIQXBwcm92YWwSEwoLYXBwcm92YWxfaWQYASABKAkSFAoMdG9vbF9jYWxsX2lkGAIgASgJEgwKBG5hbWUYAyABKAkSDAoEa2luZBgEIAEoCRINCgV0aXRsZRgFIAEoCRISCgppbnB1dF9qc29uGAYgASgJEiMKB29wdGlvbnMYByADKA4yEi5ncm9rZC52MS5EZWNpc2lvbhIvCgtleHBpcmVfdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJdHJ1bmNhdGVkGAkgASgIIl0KEEFwcHJvdmFsUmVzb2x2ZWQSEwoLYXBwcm92YWxfaWQYASABKAkSJAoIZGVjaXNpb24YAiABKA4yEi5ncm9rZC52MS5EZWNpc2lvbhIOCgZjYWxsZXIYAyABKAkiRwoKVG9vbE91dHB1dBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEdGV4dBgCIAEoCRIVCg1za2lwcGVkX2J5dGVzGAMgASgDIoACCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGZmFpbGVkGAMgASgIEhMKC2ludGVycnVwdGVkGAQgASgIEhYKCWV4aXRfY29kZRgFIAEoBUgAiAEBEg4KBm91dHB1dBgGIAEoCRIdCgVkaWZmcxgHIAMoCzIOLmdyb2tkLnYxLkRpZmYSJQoJbG9jYXRpb25zGAggAygLMhIuZ3Jva2QudjEuTG9jYXRpb24SKwoIZHVyYXRpb24YCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CDAoKX2V4aXRfY29kZSI4CgREaWZmEgwKBHBhdGgYASABKAkSEAoIb2xkX3RleHQYAiABKAkSEAoIbmV3X3RleHQYAyABKAkiJgoITG9jYXRpb24SDAoEcGF0aBgBIAEoCRIMCgRsaW5lGAIgASgFIiwKBFBsYW4SJAoHZW50cmllcxgBIAMoCzITLmdyb2tkLnYxLlBsYW5FbnRyeSJUCglQbGFuRW50cnkSDwoHY29udGVudBgBIAEoCRIkCgZzdGF0dXMYAiABKA4yFC5ncm9rZC52MS5QbGFuU3RhdHVzEhAKCHByaW9yaXR5GAMgASgJIlIKBk5vdGljZRIiCgRraW5kGAEgASgOMhQuZ3Jva2QudjEuTm90aWNlS2luZBIPCgdtZXNzYWdlGAIgASgJEhMKC3N1YmFnZW50X2lkGAMgASgJIiwKClR1cm5RdWV1ZWQSDgoGcHJvbXB0GAEgASgJEg4KBmNhbGxlchgCIAEoCSKrAQoLVHVyblN0YXJ0ZWQSDgoGcHJvbXB0GAEgASgJEg4KBmNhbGxlchgCIAEoCRILCgNjd2QYAyABKAkSDQoFbW9kZWwYBCABKAkSIAoGYWNjZXNzGAUgASgOMhAuZ3Jva2QudjEuQWNjZXNzEhMKC2NsaV92ZXJzaW9uGAYgASgJEikKC2xpbmVfZm9ybWF0GAcgASgOMhQuZ3Jva2QudjEuTGluZUZvcm1hdCIQCg5TZXNzaW9uRGVsZXRlZCpwCghEZWNpc2lvbhIYChRERUNJU0lPTl9VTlNQRUNJRklFRBAAEhcKE0RFQ0lTSU9OX0FMTE9XX09OQ0UQARIeChpERUNJU0lPTl9BTExPV19GT1JfU0VTU0lPThACEhEKDURFQ0lTSU9OX0RFTlkQAyqVAQoKUGxhblN0YXR1cxIbChdQTEFOX1NUQVRVU19VTlNQRUNJRklFRBAAEhcKE1BMQU5fU1RBVFVTX1BFTkRJTkcQARIbChdQTEFOX1NUQVRVU19JTl9QUk9HUkVTUxACEhkKFVBMQU5fU1RBVFVTX0NPTVBMRVRFRBADEhkKFVBMQU5fU1RBVFVTX0NBTkNFTExFRBAEKuQDCgpOb3RpY2VLaW5kEhsKF05PVElDRV9LSU5EX1VOU1BFQ0lGSUVEEAASFQoRTk9USUNFX0tJTkRfRVJST1IQARIiCh5OT1RJQ0VfS0lORF9DT01QQUNUSU9OX1NUQVJURUQQAhIkCiBOT1RJQ0VfS0lORF9DT01QQUNUSU9OX0NPTVBMRVRFRBADEiEKHU5PVElDRV9LSU5EX0NPTVBBQ1RJT05fRkFJTEVEEAQSGQoVTk9USUNFX0tJTkRfTUFYX1NURVBTEAUSGAoUTk9USUNFX0tJTkRfTElORV9DVVQQBhIkCiBOT1RJQ0VfS0lORF9JTlNUUlVDVElPTlNfU0tJUFBFRBAHEhwKGE5PVElDRV9LSU5EX0hJU1RPUllfTE9TVBAIEiEKHU5PVElDRV9LSU5EX0JBQ0tHUk9VTkRfS0lMTEVEEAkSHwobTk9USUNFX0tJTkRfV0FLRV9VUF9EUk9QUEVEEAoSHAoYTk9USUNFX0tJTkRfUkFOX0hFQURMRVNTEAsSFQoRTk9USUNFX0tJTkRfUkVUUlkQDBIgChxOT1RJQ0VfS0lORF9TVUJBR0VOVF9TVEFSVEVEEA0SIQodTk9USUNFX0tJTkRfU1VCQUdFTlRfRklOSVNIRUQQDkIsWipncm9rZC5leGFtcGxlL2dyb2tkLmdpdC9jbGllbnRzL2dvL2dyb2tkdjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_grokd_v1_goal, file_grokd_v1_job, file_grokd_v1_schedule, file_grokd_v1_session]);
+  fileDesc("ChRncm9rZC92MS9ldmVudC5wcm90bxIIZ3Jva2QudjEipAkKBUV2ZW50EhAKCHNlcXVlbmNlGAEgASgDEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBHR1cm4YAyABKAUSEQoJdHJ1bmNhdGVkGAQgASgIEhIKCnNlc3Npb25faWQYBSABKAkSDQoDcmF3GAYgASgJSAASEwoJcmF3X2J5dGVzGAcgASgMSAASJQoKdGV4dF9kZWx0YRgIIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKAoNdGhvdWdodF9kZWx0YRgJIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKwoLdG9vbF9vdXRwdXQYCiABKAsyFC5ncm9rZC52MS5Ub29sT3V0cHV0SAESNQoQbWVzc2FnZV9jb21wbGV0ZRgLIAEoCzIZLmdyb2tkLnYxLk1lc3NhZ2VDb21wbGV0ZUgBEi0KDHRvb2xfc3RhcnRlZBgMIAEoCzIVLmdyb2tkLnYxLlRvb2xTdGFydGVkSAESLwoNdG9vbF9maW5pc2hlZBgNIAEoCzIWLmdyb2tkLnYxLlRvb2xGaW5pc2hlZEgBEh4KBHBsYW4YDiABKAsyDi5ncm9rZC52MS5QbGFuSAESIAoFdXNhZ2UYDyABKAsyDy5ncm9rZC52MS5Vc2FnZUgBEiIKBm5vdGljZRgQIAEoCzIQLmdyb2tkLnYxLk5vdGljZUgBEisKC3R1cm5fcXVldWVkGBEgASgLMhQuZ3Jva2QudjEuVHVyblF1ZXVlZEgBEi0KDHR1cm5fc3RhcnRlZBgSIAEoCzIVLmdyb2tkLnYxLlR1cm5TdGFydGVkSAESJwoNdHVybl9maW5pc2hlZBgTIAEoCzIOLmdyb2tkLnYxLlR1cm5IARIzCg9zZXNzaW9uX2RlbGV0ZWQYFCABKAsyGC5ncm9rZC52MS5TZXNzaW9uRGVsZXRlZEgBEiQKC2pvYl9zdGFydGVkGBUgASgLMg0uZ3Jva2QudjEuSm9iSAESJQoMam9iX2ZpbmlzaGVkGBYgASgLMg0uZ3Jva2QudjEuSm9iSAESLQoMcmVtaW5kZXJfZHVlGB4gASgLMhUuZ3Jva2QudjEuUmVtaW5kZXJEdWVIARIzCg9zY2hlZHVsZV9wYXVzZWQYHyABKAsyGC5ncm9rZC52MS5TY2hlZHVsZVBhdXNlZEgBEi0KDHJ1bl9maW5pc2hlZBggIAEoCzIVLmdyb2tkLnYxLlNjaGVkdWxlUnVuSAESJgoMZ29hbF9jaGFuZ2VkGCggASgLMg4uZ3Jva2QudjEuR29hbEgBEiYKDGdvYWxfY2xlYXJlZBgpIAEoCzIOLmdyb2tkLnYxLkdvYWxIARImCgxnb2FsX2F0X3Jlc3QYKiABKAsyDi5ncm9rZC52MS5Hb2FsSAESMAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhIuZ3Jva2QudjEuQXBwcm92YWxIARI3ChFhcHByb3ZhbF9yZXNvbHZlZBgzIAEoCzIaLmdyb2tkLnYxLkFwcHJvdmFsUmVzb2x2ZWRIAUIGCgRsaW5lQgYKBGtpbmQiKgoFRGVsdGESDAoEdGV4dBgBIAEoCRITCgtzdWJhZ2VudF9pZBgCIAEoCSJYCg9NZXNzYWdlQ29tcGxldGUSDAoEdGV4dBgBIAEoCRIPCgd0aG91Z2h0GAIgASgJEhMKC3N1YmFnZW50X2lkGAMgASgJEhEKCXJldHJhY3RlZBgEIAEoCCJoCgtUb29sU3RhcnRlZBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIMCgRraW5kGAMgASgJEhIKCmlucHV0X2pzb24YBCABKAkSEwoLc3ViYWdlbnRfaWQYBSABKAki7AEKCEFwcHJvdmFsEhMKC2FwcHJvdmFsX2lkGAEgASgJEhQKDHRvb2xfY2FsbF9pZBgCIAEoCRIMCgRuYW1lGAMgASgJEgwKBGtpbmQYBCABKAkSDQoFdGl0bGUYBSABKAkSEgoKaW5wdXRfanNvbhgGIAEoCRIjCgdvcHRpb25zGAcgAygOMhIuZ3Jva2QudjEuRGVjaXNpb24SLwoLZXhwaXJlX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRydW5jYXRlZBgJIAEoCBINCgVncmFudBgKIAEoCSJdChBBcHByb3ZhbFJlc29sdmVkEhMKC2FwcHJvdmFsX2lkGAEgASgJEiQKCGRlY2lzaW9uGAIgASgOMhIuZ3Jva2QudjEuRGVjaXNpb24SDgoGY2FsbGVyGAMgASgJIkcKClRvb2xPdXRwdXQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBHRleHQYAiABKAkSFQoNc2tpcHBlZF9ieXRlcxgDIAEoAyKiAgoMVG9vbEZpbmlzaGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmZhaWxlZBgDIAEoCBITCgtpbnRlcnJ1cHRlZBgEIAEoCBIWCglleGl0X2NvZGUYBSABKAVIAIgBARIOCgZvdXRwdXQYBiABKAkSHQoFZGlmZnMYByADKAsyDi5ncm9rZC52MS5EaWZmEiUKCWxvY2F0aW9ucxgIIAMoCzISLmdyb2tkLnYxLkxvY2F0aW9uEisKCGR1cmF0aW9uGAkgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiAKBnNlYXJjaBgKIAEoCzIQLmdyb2tkLnYxLlNlYXJjaEIMCgpfZXhpdF9jb2RlIigKBlNlYXJjaBINCgVxdWVyeRgBIAEoCRIPCgdzb3VyY2VzGAIgAygJIjgKBERpZmYSDAoEcGF0aBgBIAEoCRIQCghvbGRfdGV4dBgCIAEoCRIQCghuZXdfdGV4dBgDIAEoCSImCghMb2NhdGlvbhIMCgRwYXRoGAEgASgJEgwKBGxpbmUYAiABKAUiLAoEUGxhbhIkCgdlbnRyaWVzGAEgAygLMhMuZ3Jva2QudjEuUGxhbkVudHJ5IlQKCVBsYW5FbnRyeRIPCgdjb250ZW50GAEgASgJEiQKBnN0YXR1cxgCIAEoDjIULmdyb2tkLnYxLlBsYW5TdGF0dXMSEAoIcHJpb3JpdHkYAyABKAkiUgoGTm90aWNlEiIKBGtpbmQYASABKA4yFC5ncm9rZC52MS5Ob3RpY2VLaW5kEg8KB21lc3NhZ2UYAiABKAkSEwoLc3ViYWdlbnRfaWQYAyABKAkiLAoKVHVyblF1ZXVlZBIOCgZwcm9tcHQYASABKAkSDgoGY2FsbGVyGAIgASgJIqsBCgtUdXJuU3RhcnRlZBIOCgZwcm9tcHQYASABKAkSDgoGY2FsbGVyGAIgASgJEgsKA2N3ZBgDIAEoCRINCgVtb2RlbBgEIAEoCRIgCgZhY2Nlc3MYBSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSEwoLY2xpX3ZlcnNpb24YBiABKAkSKQoLbGluZV9mb3JtYXQYByABKA4yFC5ncm9rZC52MS5MaW5lRm9ybWF0IhAKDlNlc3Npb25EZWxldGVkKnAKCERlY2lzaW9uEhgKFERFQ0lTSU9OX1VOU1BFQ0lGSUVEEAASFwoTREVDSVNJT05fQUxMT1dfT05DRRABEh4KGkRFQ0lTSU9OX0FMTE9XX0ZPUl9TRVNTSU9OEAISEQoNREVDSVNJT05fREVOWRADKpUBCgpQbGFuU3RhdHVzEhsKF1BMQU5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTUExBTl9TVEFUVVNfUEVORElORxABEhsKF1BMQU5fU1RBVFVTX0lOX1BST0dSRVNTEAISGQoVUExBTl9TVEFUVVNfQ09NUExFVEVEEAMSGQoVUExBTl9TVEFUVVNfQ0FOQ0VMTEVEEAQq5AMKCk5vdGljZUtpbmQSGwoXTk9USUNFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFOT1RJQ0VfS0lORF9FUlJPUhABEiIKHk5PVElDRV9LSU5EX0NPTVBBQ1RJT05fU1RBUlRFRBACEiQKIE5PVElDRV9LSU5EX0NPTVBBQ1RJT05fQ09NUExFVEVEEAMSIQodTk9USUNFX0tJTkRfQ09NUEFDVElPTl9GQUlMRUQQBBIZChVOT1RJQ0VfS0lORF9NQVhfU1RFUFMQBRIYChROT1RJQ0VfS0lORF9MSU5FX0NVVBAGEiQKIE5PVElDRV9LSU5EX0lOU1RSVUNUSU9OU19TS0lQUEVEEAcSHAoYTk9USUNFX0tJTkRfSElTVE9SWV9MT1NUEAgSIQodTk9USUNFX0tJTkRfQkFDS0dST1VORF9LSUxMRUQQCRIfChtOT1RJQ0VfS0lORF9XQUtFX1VQX0RST1BQRUQQChIcChhOT1RJQ0VfS0lORF9SQU5fSEVBRExFU1MQCxIVChFOT1RJQ0VfS0lORF9SRVRSWRAMEiAKHE5PVElDRV9LSU5EX1NVQkFHRU5UX1NUQVJURUQQDRIhCh1OT1RJQ0VfS0lORF9TVUJBR0VOVF9GSU5JU0hFRBAOQixaKmdyb2tkLmV4YW1wbGUvZ3Jva2QuZ2l0L2NsaWVudHMvZ28vZ3Jva2R2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_grokd_v1_goal, file_grokd_v1_job, file_grokd_v1_schedule, file_grokd_v1_session]);
 
 /**
  * One entry in a session's log: either a line that the CLI wrote, or a typed
@@ -269,8 +269,8 @@ export type Event = Message<"grokd.v1.Event"> & {
     case: "goalAtRest";
   } | {
     /**
-     * A tool call waits for Approve. The feed leaves out `title` and
-     * `input_json`: Status gives them.
+     * A tool call waits for Approve. The feed leaves out `title`, `input_json`
+     * and `grant`: Status gives them.
      *
      * @generated from field: grokd.v1.Approval approval_requested = 50;
      */
@@ -348,6 +348,14 @@ export type MessageComplete = Message<"grokd.v1.MessageComplete"> & {
    * @generated from field: string subagent_id = 3;
    */
   subagentId: string;
+
+  /**
+   * Whether the model call failed and is made again. This message, and the
+   * deltas that it joins, are then no part of the conversation: drop them.
+   *
+   * @generated from field: bool retracted = 4;
+   */
+  retracted: boolean;
 };
 
 /**
@@ -475,6 +483,15 @@ export type Approval = Message<"grokd.v1.Approval"> & {
    * @generated from field: bool truncated = 9;
    */
   truncated: boolean;
+
+  /**
+   * Exactly what DECISION_ALLOW_FOR_SESSION would allow from then on, such as
+   * "Bash(rm -f a)", "Bash(git commit *)", "MCPTool(db__read_row)" or
+   * "Edit(/srv/app/main.py)". Empty if that decision is not among `options`.
+   *
+   * @generated from field: string grant = 10;
+   */
+  grant: string;
 };
 
 /**
@@ -624,6 +641,13 @@ export type ToolFinished = Message<"grokd.v1.ToolFinished"> & {
    * @generated from field: google.protobuf.Duration duration = 9;
    */
   duration?: Duration;
+
+  /**
+   * What a search of the web or of X looked for, and found.
+   *
+   * @generated from field: grokd.v1.Search search = 10;
+   */
+  search?: Search;
 };
 
 /**
@@ -632,6 +656,34 @@ export type ToolFinished = Message<"grokd.v1.ToolFinished"> & {
  */
 export const ToolFinishedSchema: GenMessage<ToolFinished> = /*@__PURE__*/
   messageDesc(file_grokd_v1_event, 7);
+
+/**
+ * A search that the model's server made.
+ *
+ * @generated from message grokd.v1.Search
+ */
+export type Search = Message<"grokd.v1.Search"> & {
+  /**
+   * What it looked for.
+   *
+   * @generated from field: string query = 1;
+   */
+  query: string;
+
+  /**
+   * The URLs that it found.
+   *
+   * @generated from field: repeated string sources = 2;
+   */
+  sources: string[];
+};
+
+/**
+ * Describes the message grokd.v1.Search.
+ * Use `create(SearchSchema)` to create a new message.
+ */
+export const SearchSchema: GenMessage<Search> = /*@__PURE__*/
+  messageDesc(file_grokd_v1_event, 8);
 
 /**
  * An edit to a file.
@@ -666,7 +718,7 @@ export type Diff = Message<"grokd.v1.Diff"> & {
  * Use `create(DiffSchema)` to create a new message.
  */
 export const DiffSchema: GenMessage<Diff> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 8);
+  messageDesc(file_grokd_v1_event, 9);
 
 /**
  * A place in a file.
@@ -694,7 +746,7 @@ export type Location = Message<"grokd.v1.Location"> & {
  * Use `create(LocationSchema)` to create a new message.
  */
 export const LocationSchema: GenMessage<Location> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 9);
+  messageDesc(file_grokd_v1_event, 10);
 
 /**
  * The agent's list of things to do.
@@ -715,7 +767,7 @@ export type Plan = Message<"grokd.v1.Plan"> & {
  * Use `create(PlanSchema)` to create a new message.
  */
 export const PlanSchema: GenMessage<Plan> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 10);
+  messageDesc(file_grokd_v1_event, 11);
 
 /**
  * One item of a plan.
@@ -750,7 +802,7 @@ export type PlanEntry = Message<"grokd.v1.PlanEntry"> & {
  * Use `create(PlanEntrySchema)` to create a new message.
  */
 export const PlanEntrySchema: GenMessage<PlanEntry> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 11);
+  messageDesc(file_grokd_v1_event, 12);
 
 /**
  * Something that a person may want to know.
@@ -785,7 +837,7 @@ export type Notice = Message<"grokd.v1.Notice"> & {
  * Use `create(NoticeSchema)` to create a new message.
  */
 export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 12);
+  messageDesc(file_grokd_v1_event, 13);
 
 /**
  * A turn has to wait.
@@ -813,7 +865,7 @@ export type TurnQueued = Message<"grokd.v1.TurnQueued"> & {
  * Use `create(TurnQueuedSchema)` to create a new message.
  */
 export const TurnQueuedSchema: GenMessage<TurnQueued> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 13);
+  messageDesc(file_grokd_v1_event, 14);
 
 /**
  * A turn started.
@@ -876,7 +928,7 @@ export type TurnStarted = Message<"grokd.v1.TurnStarted"> & {
  * Use `create(TurnStartedSchema)` to create a new message.
  */
 export const TurnStartedSchema: GenMessage<TurnStarted> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 14);
+  messageDesc(file_grokd_v1_event, 15);
 
 /**
  * A session was deleted.
@@ -891,7 +943,7 @@ export type SessionDeleted = Message<"grokd.v1.SessionDeleted"> & {
  * Use `create(SessionDeletedSchema)` to create a new message.
  */
 export const SessionDeletedSchema: GenMessage<SessionDeleted> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 15);
+  messageDesc(file_grokd_v1_event, 16);
 
 /**
  * An answer to a request for approval.
@@ -914,8 +966,8 @@ export enum Decision {
   ALLOW_ONCE = 1,
 
   /**
-   * Run it, and every later call of the same tool in this session's turns that
-   * have `ask_approval`, whatever its arguments.
+   * Run it, and every later call that its Approval's `grant` covers, in this
+   * session's turns that have `ask_approval`.
    *
    * @generated from enum value: DECISION_ALLOW_FOR_SESSION = 2;
    */
@@ -1067,7 +1119,8 @@ export enum NoticeKind {
   WAKE_UP_DROPPED = 10,
 
   /**
-   * The turn has `keep_warm`, but runs headless for the sake of another option.
+   * The turn had `keep_warm`, but ran headless. Only in events that version 0.1
+   * stored.
    *
    * @generated from enum value: NOTICE_KIND_RAN_HEADLESS = 11;
    */

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file grokd/v1/job_service.proto.
  */
 export const file_grokd_v1_job_service: GenFile = /*@__PURE__*/
-  fileDesc("Chpncm9rZC92MS9qb2Jfc2VydmljZS5wcm90bxIIZ3Jva2QudjEi4wEKD1N0YXJ0Sm9iUmVxdWVzdBIPCgdjb21tYW5kGAEgASgJEgsKA2N3ZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEi4KC3lpZWxkX2FmdGVyGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiAKBm5vdGlmeRgFIAEoDjIQLmdyb2tkLnYxLk5vdGlmeRIqCgd0aW1lb3V0GAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYByABKAkSDAoEaG9zdBgIIAEoCSIcCgpKb2JSZXF1ZXN0Eg4KBmpvYl9pZBgBIAEoCSJMCg5XYWl0Sm9iUmVxdWVzdBIOCgZqb2JfaWQYASABKAkSKgoHdGltZW91dBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiIpCgtKb2JSZXNwb25zZRIaCgNqb2IYASABKAsyDS5ncm9rZC52MS5Kb2IihgEKD0xpc3RKb2JzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEiEKBXN0YXRlGAQgASgOMhIuZ3Jva2QudjEuSm9iU3RhdGUSFQoNam9iX2lkX3ByZWZpeBgFIAEoCSJIChBMaXN0Sm9ic1Jlc3BvbnNlEhsKBGpvYnMYASADKAsyDS5ncm9rZC52MS5Kb2ISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIscBChRSZWFkSm9iT3V0cHV0UmVxdWVzdBIOCgZqb2JfaWQYASABKAkSJgoGc3RyZWFtGAIgASgOMhYuZ3Jva2QudjEuT3V0cHV0U3RyZWFtEhcKCnRhaWxfbGluZXMYAyABKAVIAIgBARIVCg1zdGRvdXRfb2Zmc2V0GAQgASgDEhUKDXN0ZGVycl9vZmZzZXQYBSABKAMSDgoGZm9sbG93GAYgASgIEhEKCW1heF9ieXRlcxgHIAEoA0INCgtfdGFpbF9saW5lcyKUAQoVUmVhZEpvYk91dHB1dFJlc3BvbnNlEiYKBnN0cmVhbRgBIAEoDjIWLmdyb2tkLnYxLk91dHB1dFN0cmVhbRIOCgR0ZXh0GAIgASgJSAASDgoEZGF0YRgDIAEoDEgAEhMKC25leHRfb2Zmc2V0GAQgASgDEhUKDXNraXBwZWRfYnl0ZXMYBSABKANCBwoFcGllY2UqYQoMT3V0cHV0U3RyZWFtEh0KGU9VVFBVVF9TVFJFQU1fVU5TUEVDSUZJRUQQABIYChRPVVRQVVRfU1RSRUFNX1NURE9VVBABEhgKFE9VVFBVVF9TVFJFQU1fU1RERVJSEAIyyQMKCkpvYlNlcnZpY2USPAoIU3RhcnRKb2ISGS5ncm9rZC52MS5TdGFydEpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI1CgZHZXRKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USOgoHV2FpdEpvYhIYLmdyb2tkLnYxLldhaXRKb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USOQoKUmVsZWFzZUpvYhIULmdyb2tkLnYxLkpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI4CglDYW5jZWxKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USQQoITGlzdEpvYnMSGS5ncm9rZC52MS5MaXN0Sm9ic1JlcXVlc3QaGi5ncm9rZC52MS5MaXN0Sm9ic1Jlc3BvbnNlElIKDVJlYWRKb2JPdXRwdXQSHi5ncm9rZC52MS5SZWFkSm9iT3V0cHV0UmVxdWVzdBofLmdyb2tkLnYxLlJlYWRKb2JPdXRwdXRSZXNwb25zZTABQixaKmdyb2tkLmV4YW1wbGUvZ3Jva2QuZ2l0L2NsaWVudHMvZ28vZ3Jva2R2MWIGcHJvdG8z", [file_google_protobuf_duration, file_grokd_v1_job]);
+  fileDesc("Chpncm9rZC92MS9qb2Jfc2VydmljZS5wcm90bxIIZ3Jva2QudjEi4wEKD1N0YXJ0Sm9iUmVxdWVzdBIPCgdjb21tYW5kGAEgASgJEgsKA2N3ZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEi4KC3lpZWxkX2FmdGVyGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiAKBm5vdGlmeRgFIAEoDjIQLmdyb2tkLnYxLk5vdGlmeRIqCgd0aW1lb3V0GAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYByABKAkSDAoEaG9zdBgIIAEoCSIcCgpKb2JSZXF1ZXN0Eg4KBmpvYl9pZBgBIAEoCSJMCg5XYWl0Sm9iUmVxdWVzdBIOCgZqb2JfaWQYASABKAkSKgoHdGltZW91dBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiIpCgtKb2JSZXNwb25zZRIaCgNqb2IYASABKAsyDS5ncm9rZC52MS5Kb2IiEwoRRGVsZXRlSm9iUmVzcG9uc2UihgEKD0xpc3RKb2JzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEiEKBXN0YXRlGAQgASgOMhIuZ3Jva2QudjEuSm9iU3RhdGUSFQoNam9iX2lkX3ByZWZpeBgFIAEoCSJIChBMaXN0Sm9ic1Jlc3BvbnNlEhsKBGpvYnMYASADKAsyDS5ncm9rZC52MS5Kb2ISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIscBChRSZWFkSm9iT3V0cHV0UmVxdWVzdBIOCgZqb2JfaWQYASABKAkSJgoGc3RyZWFtGAIgASgOMhYuZ3Jva2QudjEuT3V0cHV0U3RyZWFtEhcKCnRhaWxfbGluZXMYAyABKAVIAIgBARIVCg1zdGRvdXRfb2Zmc2V0GAQgASgDEhUKDXN0ZGVycl9vZmZzZXQYBSABKAMSDgoGZm9sbG93GAYgASgIEhEKCW1heF9ieXRlcxgHIAEoA0INCgtfdGFpbF9saW5lcyKUAQoVUmVhZEpvYk91dHB1dFJlc3BvbnNlEiYKBnN0cmVhbRgBIAEoDjIWLmdyb2tkLnYxLk91dHB1dFN0cmVhbRIOCgR0ZXh0GAIgASgJSAASDgoEZGF0YRgDIAEoDEgAEhMKC25leHRfb2Zmc2V0GAQgASgDEhUKDXNraXBwZWRfYnl0ZXMYBSABKANCBwoFcGllY2UqYQoMT3V0cHV0U3RyZWFtEh0KGU9VVFBVVF9TVFJFQU1fVU5TUEVDSUZJRUQQABIYChRPVVRQVVRfU1RSRUFNX1NURE9VVBABEhgKFE9VVFBVVF9TVFJFQU1fU1RERVJSEAIyiQQKCkpvYlNlcnZpY2USPAoIU3RhcnRKb2ISGS5ncm9rZC52MS5TdGFydEpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI1CgZHZXRKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USOgoHV2FpdEpvYhIYLmdyb2tkLnYxLldhaXRKb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USOQoKUmVsZWFzZUpvYhIULmdyb2tkLnYxLkpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI4CglDYW5jZWxKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USPgoJRGVsZXRlSm9iEhQuZ3Jva2QudjEuSm9iUmVxdWVzdBobLmdyb2tkLnYxLkRlbGV0ZUpvYlJlc3BvbnNlEkEKCExpc3RKb2JzEhkuZ3Jva2QudjEuTGlzdEpvYnNSZXF1ZXN0GhouZ3Jva2QudjEuTGlzdEpvYnNSZXNwb25zZRJSCg1SZWFkSm9iT3V0cHV0Eh4uZ3Jva2QudjEuUmVhZEpvYk91dHB1dFJlcXVlc3QaHy5ncm9rZC52MS5SZWFkSm9iT3V0cHV0UmVzcG9uc2UwAUIsWipncm9rZC5leGFtcGxlL2dyb2tkLmdpdC9jbGllbnRzL2dvL2dyb2tkdjFiBnByb3RvMw", [file_google_protobuf_duration, file_grokd_v1_job]);
 
 /**
  * A job to start. Give `cwd`, `session_id` or both.
@@ -160,6 +160,21 @@ export const JobResponseSchema: GenMessage<JobResponse> = /*@__PURE__*/
   messageDesc(file_grokd_v1_job_service, 3);
 
 /**
+ * The job is gone.
+ *
+ * @generated from message grokd.v1.DeleteJobResponse
+ */
+export type DeleteJobResponse = Message<"grokd.v1.DeleteJobResponse"> & {
+};
+
+/**
+ * Describes the message grokd.v1.DeleteJobResponse.
+ * Use `create(DeleteJobResponseSchema)` to create a new message.
+ */
+export const DeleteJobResponseSchema: GenMessage<DeleteJobResponse> = /*@__PURE__*/
+  messageDesc(file_grokd_v1_job_service, 4);
+
+/**
  * Which jobs to list. A job must match every filter that is set.
  *
  * @generated from message grokd.v1.ListJobsRequest
@@ -206,7 +221,7 @@ export type ListJobsRequest = Message<"grokd.v1.ListJobsRequest"> & {
  * Use `create(ListJobsRequestSchema)` to create a new message.
  */
 export const ListJobsRequestSchema: GenMessage<ListJobsRequest> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_job_service, 4);
+  messageDesc(file_grokd_v1_job_service, 5);
 
 /**
  * A page of jobs.
@@ -234,7 +249,7 @@ export type ListJobsResponse = Message<"grokd.v1.ListJobsResponse"> & {
  * Use `create(ListJobsResponseSchema)` to create a new message.
  */
 export const ListJobsResponseSchema: GenMessage<ListJobsResponse> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_job_service, 5);
+  messageDesc(file_grokd_v1_job_service, 6);
 
 /**
  * Which output to read.
@@ -298,7 +313,7 @@ export type ReadJobOutputRequest = Message<"grokd.v1.ReadJobOutputRequest"> & {
  * Use `create(ReadJobOutputRequestSchema)` to create a new message.
  */
 export const ReadJobOutputRequestSchema: GenMessage<ReadJobOutputRequest> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_job_service, 6);
+  messageDesc(file_grokd_v1_job_service, 7);
 
 /**
  * A piece of a job's output.
@@ -356,7 +371,7 @@ export type ReadJobOutputResponse = Message<"grokd.v1.ReadJobOutputResponse"> & 
  * Use `create(ReadJobOutputResponseSchema)` to create a new message.
  */
 export const ReadJobOutputResponseSchema: GenMessage<ReadJobOutputResponse> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_job_service, 7);
+  messageDesc(file_grokd_v1_job_service, 8);
 
 /**
  * One of a job's two streams.
@@ -450,6 +465,16 @@ export const JobService: GenService<{
     methodKind: "unary";
     input: typeof JobRequestSchema;
     output: typeof JobResponseSchema;
+  },
+  /**
+   * Deletes a job that has ended, and its output. Agents cannot call it.
+   *
+   * @generated from rpc grokd.v1.JobService.DeleteJob
+   */
+  deleteJob: {
+    methodKind: "unary";
+    input: typeof JobRequestSchema;
+    output: typeof DeleteJobResponseSchema;
   },
   /**
    * Lists jobs, newest first.

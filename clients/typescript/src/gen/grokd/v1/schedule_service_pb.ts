@@ -74,7 +74,8 @@ export type Schedule = Message<"grokd.v1.Schedule"> & {
 
   /**
    * A task's other turn options, such as `access` and `timeout`. Leave out the
-   * four above, and `messages`, `request_id`, `if_busy` and `yield_after`.
+   * four above, and `messages`, `request_id`, `if_busy`, `yield_after` and
+   * `reset_terms`. In a session that has terms, the stricter of each holds.
    * The values of MCP servers' `env` and `headers` are never returned.
    *
    * @generated from field: grokd.v1.RunRequest options = 7;

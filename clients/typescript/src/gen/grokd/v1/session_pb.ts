@@ -4,15 +4,15 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp, Value } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Duration, Timestamp, Value } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file grokd/v1/session.proto.
  */
 export const file_grokd_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("ChZncm9rZC92MS9zZXNzaW9uLnByb3RvEghncm9rZC52MSKOBAoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBGxpdmUYAiABKAgSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSEQoJbnVtX3R1cm5zGAQgASgFEhQKDHF1ZXVlZF90dXJucxgFIAEoBRILCgNjd2QYBiABKAkSDQoFbW9kZWwYByABKAkSIAoGYWNjZXNzGAggASgOMhAuZ3Jva2QudjEuQWNjZXNzEhQKDHRydXN0X2ZvbGRlchgJIAEoCBIeCgV1c2FnZRgKIAEoCzIPLmdyb2tkLnYxLlVzYWdlEi0KBmxhYmVscxgLIAMoCzIdLmdyb2tkLnYxLlNlc3Npb24uTGFiZWxzRW50cnkSFgoOZ3Jva190aHJlYWRfaWQYDCABKAkSEwoLZm9ya2VkX2Zyb20YDSABKAkSLwoLY3JlYXRlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVhZ2VudBgQIAEoCRIWCg5hcHByb3ZlZF90b29scxgRIAMoCRIMCgRob3N0GBIgASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEirQUKBFR1cm4SEgoKc2Vzc2lvbl9pZBgBIAEoCRIMCgR0dXJuGAIgASgFEiIKBXN0YXRlGAMgASgOMhMuZ3Jva2QudjEuVHVyblN0YXRlEg4KBnJlc3VsdBgEIAEoCRIpCgtzdG9wX3JlYXNvbhgFIAEoDjIULmdyb2tkLnYxLlN0b3BSZWFzb24SEQoJbnVtX3R1cm5zGAYgASgFEhYKDmdyb2tfdGhyZWFkX2lkGAcgASgJEh4KBXVzYWdlGAggASgLMg8uZ3Jva2QudjEuVXNhZ2USIgoFZXJyb3IYCSABKAsyEy5ncm9rZC52MS5UdXJuRXJyb3ISMQoRc3RydWN0dXJlZF9vdXRwdXQYCiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSEQoJdHJ1bmNhdGVkGAsgASgIEg0KBXN0ZXBzGAwgASgFEhIKCnJlcXVlc3RfaWQYDSABKAkSDgoGY2FsbGVyGA4gASgJEhMKC2NsaV92ZXJzaW9uGA8gASgJEiAKBmFjY2VzcxgQIAEoDjIQLmdyb2tkLnYxLkFjY2VzcxIOCgZjdXJzb3IYESABKAMSEgoKZW5kX2N1cnNvchgSIAEoAxIvCgtjcmVhdGVfdGltZRgTIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKc3RhcnRfdGltZRgUIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYFSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCndha2VfY2hhaW4YFiABKAUSKQoLbGluZV9mb3JtYXQYFyABKA4yFC5ncm9rZC52MS5MaW5lRm9ybWF0EhMKC3RyYWNlcGFyZW50GBggASgJIlIKCVR1cm5FcnJvchIPCgdtZXNzYWdlGAEgASgJEiEKBGtpbmQYAiABKA4yEy5ncm9rZC52MS5FcnJvcktpbmQSEQoJcmV0cnlhYmxlGAMgASgIIpICCgVVc2FnZRIUCgxpbnB1dF90b2tlbnMYASABKAMSFQoNb3V0cHV0X3Rva2VucxgCIAEoAxIfChdjYWNoZV9yZWFkX2lucHV0X3Rva2VucxgDIAEoAxIjChtjYWNoZV9jcmVhdGlvbl9pbnB1dF90b2tlbnMYBCABKAMSGAoQcmVhc29uaW5nX3Rva2VucxgFIAEoAxIUCgx0b3RhbF90b2tlbnMYBiABKAMSGwoOY29zdF91c2RfdGlja3MYByABKANIAIgBARIVCghjb3N0X3VzZBgIIAEoAUgBiAEBEhIKCmluY29tcGxldGUYCSABKAhCEQoPX2Nvc3RfdXNkX3RpY2tzQgsKCV9jb3N0X3VzZCpeCgpMaW5lRm9ybWF0EhsKF0xJTkVfRk9STUFUX1VOU1BFQ0lGSUVEEAASHgoaTElORV9GT1JNQVRfU1RSRUFNSU5HX0pTT04QARITCg9MSU5FX0ZPUk1BVF9BQ1AQAiqfAQoJVHVyblN0YXRlEhoKFlRVUk5fU1RBVEVfVU5TUEVDSUZJRUQQABIVChFUVVJOX1NUQVRFX1FVRVVFRBABEhYKElRVUk5fU1RBVEVfUlVOTklORxACEhgKFFRVUk5fU1RBVEVfU1VDQ0VFREVEEAMSFQoRVFVSTl9TVEFURV9GQUlMRUQQBBIWChJUVVJOX1NUQVRFX1NUT1BQRUQQBSq4AgoKU3RvcFJlYXNvbhIbChdTVE9QX1JFQVNPTl9VTlNQRUNJRklFRBAAEhgKFFNUT1BfUkVBU09OX0VORF9UVVJOEAESGgoWU1RPUF9SRUFTT05fTUFYX1RPS0VOUxACEhkKFVNUT1BfUkVBU09OX01BWF9TVEVQUxADEhcKE1NUT1BfUkVBU09OX1JFRlVTQUwQBBIeChpTVE9QX1JFQVNPTl9ORUVEU19BUFBST1ZBTBAFEhcKE1NUT1BfUkVBU09OX1NUT1BQRUQQBhIZChVTVE9QX1JFQVNPTl9USU1FRF9PVVQQBxIbChdTVE9QX1JFQVNPTl9PVkVSX0JVREdFVBAIEhsKF1NUT1BfUkVBU09OX0lOVEVSUlVQVEVEEAkSFQoRU1RPUF9SRUFTT05fRVJST1IQCiqIAwoJRXJyb3JLaW5kEhoKFkVSUk9SX0tJTkRfVU5TUEVDSUZJRUQQABIdChlFUlJPUl9LSU5EX0FVVEhFTlRJQ0FUSU9OEAESGQoVRVJST1JfS0lORF9SQVRFX0xJTUlUEAISHAoYRVJST1JfS0lORF9VTktOT1dOX01PREVMEAMSIAocRVJST1JfS0lORF9NT0RFTF9VTkFWQUlMQUJMRRAEEhQKEEVSUk9SX0tJTkRfQ1JBU0gQBRIVChFFUlJPUl9LSU5EX0xBVU5DSBAGEh4KGkVSUk9SX0tJTkRfSU5WQUxJRF9SRVFVRVNUEAcSHAoYRVJST1JfS0lORF9PVVRQVVRfU0NIRU1BEAgSFAoQRVJST1JfS0lORF9MSU1JVBAJEhYKEkVSUk9SX0tJTkRfUkVGVVNFRBAKEhgKFEVSUk9SX0tJTkRfTk9fQU5TV0VSEAsSGgoWRVJST1JfS0lORF9DT05GSU5FTUVOVBAMEhYKEkVSUk9SX0tJTkRfU0VSVklDRRANKl0KBkFjY2VzcxIWChJBQ0NFU1NfVU5TUEVDSUZJRUQQABIPCgtBQ0NFU1NfRlVMTBABEhQKEEFDQ0VTU19XT1JLU1BBQ0UQAhIUChBBQ0NFU1NfUkVBRF9PTkxZEANCLFoqZ3Jva2QuZXhhbXBsZS9ncm9rZC5naXQvY2xpZW50cy9nby9ncm9rZHYxYgZwcm90bzM", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChZncm9rZC92MS9zZXNzaW9uLnByb3RvEghncm9rZC52MSKuBAoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBGxpdmUYAiABKAgSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSEQoJbnVtX3R1cm5zGAQgASgFEhQKDHF1ZXVlZF90dXJucxgFIAEoBRILCgNjd2QYBiABKAkSDQoFbW9kZWwYByABKAkSIAoGYWNjZXNzGAggASgOMhAuZ3Jva2QudjEuQWNjZXNzEhQKDHRydXN0X2ZvbGRlchgJIAEoCBIeCgV1c2FnZRgKIAEoCzIPLmdyb2tkLnYxLlVzYWdlEi0KBmxhYmVscxgLIAMoCzIdLmdyb2tkLnYxLlNlc3Npb24uTGFiZWxzRW50cnkSFgoOZ3Jva190aHJlYWRfaWQYDCABKAkSEwoLZm9ya2VkX2Zyb20YDSABKAkSLwoLY3JlYXRlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVhZ2VudBgQIAEoCRIWCg5hcHByb3ZlZF90b29scxgRIAMoCRIMCgRob3N0GBIgASgJEh4KBXRlcm1zGBMgASgLMg8uZ3Jva2QudjEuVGVybXMaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLHAgoFVGVybXMSGwoOYWx3YXlzX2FwcHJvdmUYBiABKAhIAIgBARIqCgd0aW1lb3V0GAogASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDGlkbGVfdGltZW91dBgLIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIgCgZhY2Nlc3MYDSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSDQoFYWxsb3cYEyADKAkSDAoEZGVueRgUIAMoCRIRCgltYXhfc3RlcHMYFyABKAUSFAoMdG9rZW5fYnVkZ2V0GBggASgDEhQKDGFza19hcHByb3ZhbBgcIAEoCBIzChBhcHByb3ZhbF90aW1lb3V0GB0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQhEKD19hbHdheXNfYXBwcm92ZSKtBQoEVHVybhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBHR1cm4YAiABKAUSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSDgoGcmVzdWx0GAQgASgJEikKC3N0b3BfcmVhc29uGAUgASgOMhQuZ3Jva2QudjEuU3RvcFJlYXNvbhIRCgludW1fdHVybnMYBiABKAUSFgoOZ3Jva190aHJlYWRfaWQYByABKAkSHgoFdXNhZ2UYCCABKAsyDy5ncm9rZC52MS5Vc2FnZRIiCgVlcnJvchgJIAEoCzITLmdyb2tkLnYxLlR1cm5FcnJvchIxChFzdHJ1Y3R1cmVkX291dHB1dBgKIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRIRCgl0cnVuY2F0ZWQYCyABKAgSDQoFc3RlcHMYDCABKAUSEgoKcmVxdWVzdF9pZBgNIAEoCRIOCgZjYWxsZXIYDiABKAkSEwoLY2xpX3ZlcnNpb24YDyABKAkSIAoGYWNjZXNzGBAgASgOMhAuZ3Jva2QudjEuQWNjZXNzEg4KBmN1cnNvchgRIAEoAxISCgplbmRfY3Vyc29yGBIgASgDEi8KC2NyZWF0ZV90aW1lGBMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGFydF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgVIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKd2FrZV9jaGFpbhgWIAEoBRIpCgtsaW5lX2Zvcm1hdBgXIAEoDjIULmdyb2tkLnYxLkxpbmVGb3JtYXQSEwoLdHJhY2VwYXJlbnQYGCABKAkiUgoJVHVybkVycm9yEg8KB21lc3NhZ2UYASABKAkSIQoEa2luZBgCIAEoDjITLmdyb2tkLnYxLkVycm9yS2luZBIRCglyZXRyeWFibGUYAyABKAgikgIKBVVzYWdlEhQKDGlucHV0X3Rva2VucxgBIAEoAxIVCg1vdXRwdXRfdG9rZW5zGAIgASgDEh8KF2NhY2hlX3JlYWRfaW5wdXRfdG9rZW5zGAMgASgDEiMKG2NhY2hlX2NyZWF0aW9uX2lucHV0X3Rva2VucxgEIAEoAxIYChByZWFzb25pbmdfdG9rZW5zGAUgASgDEhQKDHRvdGFsX3Rva2VucxgGIAEoAxIbCg5jb3N0X3VzZF90aWNrcxgHIAEoA0gAiAEBEhUKCGNvc3RfdXNkGAggASgBSAGIAQESEgoKaW5jb21wbGV0ZRgJIAEoCEIRCg9fY29zdF91c2RfdGlja3NCCwoJX2Nvc3RfdXNkKl4KCkxpbmVGb3JtYXQSGwoXTElORV9GT1JNQVRfVU5TUEVDSUZJRUQQABIeChpMSU5FX0ZPUk1BVF9TVFJFQU1JTkdfSlNPThABEhMKD0xJTkVfRk9STUFUX0FDUBACKp8BCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESFgoSVFVSTl9TVEFURV9SVU5OSU5HEAISGAoUVFVSTl9TVEFURV9TVUNDRUVERUQQAxIVChFUVVJOX1NUQVRFX0ZBSUxFRBAEEhYKElRVUk5fU1RBVEVfU1RPUFBFRBAFKrgCCgpTdG9wUmVhc29uEhsKF1NUT1BfUkVBU09OX1VOU1BFQ0lGSUVEEAASGAoUU1RPUF9SRUFTT05fRU5EX1RVUk4QARIaChZTVE9QX1JFQVNPTl9NQVhfVE9LRU5TEAISGQoVU1RPUF9SRUFTT05fTUFYX1NURVBTEAMSFwoTU1RPUF9SRUFTT05fUkVGVVNBTBAEEh4KGlNUT1BfUkVBU09OX05FRURTX0FQUFJPVkFMEAUSFwoTU1RPUF9SRUFTT05fU1RPUFBFRBAGEhkKFVNUT1BfUkVBU09OX1RJTUVEX09VVBAHEhsKF1NUT1BfUkVBU09OX09WRVJfQlVER0VUEAgSGwoXU1RPUF9SRUFTT05fSU5URVJSVVBURUQQCRIVChFTVE9QX1JFQVNPTl9FUlJPUhAKKp4DCglFcnJvcktpbmQSGgoWRVJST1JfS0lORF9VTlNQRUNJRklFRBAAEh0KGUVSUk9SX0tJTkRfQVVUSEVOVElDQVRJT04QARIZChVFUlJPUl9LSU5EX1JBVEVfTElNSVQQAhIcChhFUlJPUl9LSU5EX1VOS05PV05fTU9ERUwQAxIgChxFUlJPUl9LSU5EX01PREVMX1VOQVZBSUxBQkxFEAQSFAoQRVJST1JfS0lORF9DUkFTSBAFEhUKEUVSUk9SX0tJTkRfTEFVTkNIEAYSHgoaRVJST1JfS0lORF9JTlZBTElEX1JFUVVFU1QQBxIcChhFUlJPUl9LSU5EX09VVFBVVF9TQ0hFTUEQCBIUChBFUlJPUl9LSU5EX0xJTUlUEAkSFgoSRVJST1JfS0lORF9SRUZVU0VEEAoSGAoURVJST1JfS0lORF9OT19BTlNXRVIQCxIaChZFUlJPUl9LSU5EX0NPTkZJTkVNRU5UEAwSFgoSRVJST1JfS0lORF9TRVJWSUNFEA0SFAoQRVJST1JfS0lORF9RVU9UQRAOKl0KBkFjY2VzcxIWChJBQ0NFU1NfVU5TUEVDSUZJRUQQABIPCgtBQ0NFU1NfRlVMTBABEhQKEEFDQ0VTU19XT1JLU1BBQ0UQAhIUChBBQ0NFU1NfUkVBRF9PTkxZEANCLFoqZ3Jva2QuZXhhbXBsZS9ncm9rZC5naXQvY2xpZW50cy9nby9ncm9rZHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * A conversation with the agent in one directory. It runs one turn at a time.
@@ -71,7 +71,7 @@ export type Session = Message<"grokd.v1.Session"> & {
   model: string;
 
   /**
-   * The access of the newest turn. A turn that names none inherits it.
+   * The same as `terms.access`.
    *
    * @generated from field: grokd.v1.Access access = 8;
    */
@@ -134,7 +134,7 @@ export type Session = Message<"grokd.v1.Session"> & {
   agent: string;
 
   /**
-   * The tools that Approve has allowed for the whole session.
+   * What Approve has allowed for the whole session: each Approval's `grant`.
    *
    * @generated from field: repeated string approved_tools = 17;
    */
@@ -146,6 +146,13 @@ export type Session = Message<"grokd.v1.Session"> & {
    * @generated from field: string host = 18;
    */
   host: string;
+
+  /**
+   * The restrictions that hold for its turns, with the defaults filled in.
+   *
+   * @generated from field: grokd.v1.Terms terms = 19;
+   */
+  terms?: Terms;
 };
 
 /**
@@ -154,6 +161,93 @@ export type Session = Message<"grokd.v1.Session"> & {
  */
 export const SessionSchema: GenMessage<Session> = /*@__PURE__*/
   messageDesc(file_grokd_v1_session, 0);
+
+/**
+ * A session's restrictions. They hold for every turn in it, whether a caller, a
+ * schedule, a goal or a job starts that turn, until a caller's request names
+ * others or has `reset_terms`. Each field is the RunRequest field of the same
+ * name and number.
+ *
+ * @generated from message grokd.v1.Terms
+ */
+export type Terms = Message<"grokd.v1.Terms"> & {
+  /**
+   * Whether tools run without approval.
+   *
+   * @generated from field: optional bool always_approve = 6;
+   */
+  alwaysApprove?: boolean;
+
+  /**
+   * The longest that a turn may run.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 10;
+   */
+  timeout?: Duration;
+
+  /**
+   * The longest that the CLI may be silent.
+   *
+   * @generated from field: google.protobuf.Duration idle_timeout = 11;
+   */
+  idleTimeout?: Duration;
+
+  /**
+   * What the agent may touch.
+   *
+   * @generated from field: grokd.v1.Access access = 13;
+   */
+  access: Access;
+
+  /**
+   * Tool calls that need no approval.
+   *
+   * @generated from field: repeated string allow = 19;
+   */
+  allow: string[];
+
+  /**
+   * Tool calls to refuse.
+   *
+   * @generated from field: repeated string deny = 20;
+   */
+  deny: string[];
+
+  /**
+   * The most model calls in a turn. 0 is no limit.
+   *
+   * @generated from field: int32 max_steps = 23;
+   */
+  maxSteps: number;
+
+  /**
+   * The most tokens in a turn. 0 is no limit.
+   *
+   * @generated from field: int64 token_budget = 24;
+   */
+  tokenBudget: bigint;
+
+  /**
+   * Whether a tool call that needs approval waits for Approve.
+   *
+   * @generated from field: bool ask_approval = 28;
+   */
+  askApproval: boolean;
+
+  /**
+   * How long it waits.
+   *
+   * @generated from field: google.protobuf.Duration approval_timeout = 29;
+   */
+  approvalTimeout?: Duration;
+};
+
+/**
+ * Describes the message grokd.v1.Terms.
+ * Use `create(TermsSchema)` to create a new message.
+ */
+export const TermsSchema: GenMessage<Terms> = /*@__PURE__*/
+  messageDesc(file_grokd_v1_session, 1);
 
 /**
  * One prompt and what came of it. A turn that fails is a result, not an RPC
@@ -340,7 +434,7 @@ export type Turn = Message<"grokd.v1.Turn"> & {
  * Use `create(TurnSchema)` to create a new message.
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_session, 1);
+  messageDesc(file_grokd_v1_session, 2);
 
 /**
  * Why a turn failed.
@@ -375,7 +469,7 @@ export type TurnError = Message<"grokd.v1.TurnError"> & {
  * Use `create(TurnErrorSchema)` to create a new message.
  */
 export const TurnErrorSchema: GenMessage<TurnError> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_session, 2);
+  messageDesc(file_grokd_v1_session, 3);
 
 /**
  * Tokens and money spent.
@@ -453,7 +547,7 @@ export type Usage = Message<"grokd.v1.Usage"> & {
  * Use `create(UsageSchema)` to create a new message.
  */
 export const UsageSchema: GenMessage<Usage> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_session, 3);
+  messageDesc(file_grokd_v1_session, 4);
 
 /**
  * How the CLI is run for a turn, and so what the lines of the raw view are.
@@ -739,6 +833,13 @@ export enum ErrorKind {
    * @generated from enum value: ERROR_KIND_SERVICE = 13;
    */
   SERVICE = 13,
+
+  /**
+   * The account's credit or spending limit is used up. A retry will not help.
+   *
+   * @generated from enum value: ERROR_KIND_QUOTA = 14;
+   */
+  QUOTA = 14,
 }
 
 /**
