@@ -94,10 +94,12 @@ absl::StatusOr<Cron::Values> ParseField(const Field& field,
 
 absl::StatusOr<std::vector<std::string>> SplitFields(absl::string_view text) {
   std::string tidy = Tidy(text);
-  if (absl::StartsWith(tidy, "@")) {
-    for (const auto& [nickname, fields] : kNicknames) {
-      if (tidy == nickname) return SplitFields(fields);
+  for (const auto& [nickname, fields] : kNicknames) {
+    if (tidy == nickname || tidy == nickname.substr(1)) {
+      return SplitFields(fields);
     }
+  }
+  if (absl::StartsWith(tidy, "@")) {
     return Refuse("cron", text,
                   "is not @hourly, @daily, @weekly, @monthly or @yearly");
   }

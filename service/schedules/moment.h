@@ -13,10 +13,13 @@ namespace grokd::schedules {
 //   18:30, 6:30pm, noon            the next time that the zone's clocks show it
 //   tomorrow 9:00, friday at 5pm   also "today", and the day last
 //   2027-06-15 09:00               in the zone
+//   Jan 5 2027 9:00, 5 Jan 9am     with no year, the next such date
+//   15/01/2027 09:00               if only one order of day and month fits
+//   9:00 UTC, 9:00 Europe/Paris    any of these, in a zone of its own
 //   2027-06-15T09:00:00+02:00      RFC 3339
 //
-// What could mean two things is refused: a bare number, 03/04/2027, a day with
-// no time.
+// What could mean two things is refused: a bare number, 03/04/2027, a year of
+// two digits, a day with no time. May block, to load a zone that `text` names.
 absl::StatusOr<absl::Time> ParseMoment(absl::string_view text, absl::Time now,
                                        absl::TimeZone zone);
 

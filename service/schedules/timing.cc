@@ -1,6 +1,9 @@
 #include "service/schedules/timing.h"
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "service/base/errors.h"
 #include "service/base/times.h"
 #include "service/schedules/moment.h"
@@ -14,6 +17,18 @@ constexpr absl::Duration kShortestInterval = absl::Seconds(1);
 // A cron expression's slots are counted one by one, inside a transaction. This
 // many take a few milliseconds.
 constexpr int64_t kMaxCounted = 10'000;
+
+constexpr std::pair<absl::string_view, absl::string_view> kNamedIntervals[] = {
+    {"minutely", "1m"}, {"hourly", "1h"},    {"daily", "1d"},
+    {"weekly", "1w"},   {"fortnight", "2w"}, {"fortnightly", "2w"}};
+
+std::optional<absl::Duration> ParseInterval(absl::string_view tidy) {
+  for (const auto& [name, duration] : kNamedIntervals) {
+    if (tidy == name) return ParseDuration(duration);
+  }
+  if (const auto interval = ParseDuration(tidy)) return interval;
+  return ParseDuration(absl::StrCat("1", tidy));  // As in "every hour".
+}
 
 absl::Time InMicroseconds(absl::Time time) {
   return absl::FromUnixMicros(absl::ToUnixMicros(time));
@@ -29,14 +44,16 @@ absl::StatusOr<Timing> Timing::OfCron(absl::string_view text,
 
 absl::StatusOr<Timing> Timing::OfEvery(absl::string_view text,
                                        absl::TimeZone zone) {
-  const std::string tidy = Tidy(text);
+  const std::string tidy(absl::StripPrefix(Tidy(text), "every "));
   if (ParseNumber(tidy)) {
     return Refuse("every", text, "is a bare number; add a unit, as in 30m");
   }
-  std::optional<absl::Duration> interval = ParseDuration(tidy);
-  if (!interval) interval = ParseDuration("1" + tidy);  // As in "every hour".
+  const std::optional<absl::Duration> interval = ParseInterval(tidy);
   if (!interval) {
-    return Refuse("every", text, "is not an interval, such as 30m, 2h or 1d");
+    return Refuse("every", text,
+                  "is not an interval of a fixed length, such as 30m, 2h or "
+                  "daily; to follow the calendar use cron, such as @monthly, "
+                  "@yearly or \"0 9 * * mon\"");
   }
   if (*interval < kShortestInterval) {
     return Refuse("every", text, "is too short; the least is 1s");

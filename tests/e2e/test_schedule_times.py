@@ -102,6 +102,8 @@ def test_every_and_at_count_from_after(service):
 
     assert preview(every="45m", count=2) == ["2027-06-15T12:45:00Z", "2027-06-15T13:30:00Z"]
     assert preview(at="Tomorrow 9:00", time_zone="asia/tokyo") == ["2027-06-16T00:00:00Z"]
+    assert preview(every="daily", count=1) == ["2027-06-16T12:00:00Z"]
+    assert preview(at="Jan 5 2028 9:00 UTC", time_zone="Asia/Tokyo") == ["2028-01-05T09:00:00Z"]
     assert len(preview(cron="@daily")) == 5
     assert len(preview(cron="@daily", count=1_000_000)) == 1000
 

@@ -54,6 +54,7 @@ TEST(CronTest, SpellingsOfOneExpressionAgree) {
       {"0 0 * * 0", "@Weekly"},
       {"0 0 * * *", " @daily "},
       {"0 0 * * *", "@midnight"},
+      {"0 0 * * *", "daily"},
       {"0 * * * *", "@hourly"},
       {"0 0 1 * *", "@monthly"},
       {"0 0 1 1 *", "@yearly"},
@@ -150,6 +151,21 @@ TEST(EveryTest, IsATrueIntervalThroughAChangeOfTheClocks) {
               ElementsAre("2027-03-13 12:00 EST", "2027-03-14 13:00 EDT"));
 }
 
+TEST(EveryTest, CanBeAWord) {
+  const std::pair<const char*, int> hours[] = {
+      {"hourly", 1},        {" Daily", 24},  {"every day", 24},
+      {"every 2 hours", 2}, {"weekly", 168}, {"fortnightly", 336}};
+  for (const auto& [text, count] : hours) {
+    const absl::StatusOr<Timing> timing = Timing::OfEvery(text, NewYork());
+    ASSERT_OK(timing.status());
+    EXPECT_EQ(timing->Next(Now()), Now() + absl::Hours(count)) << text;
+  }
+  for (const char* text : {"monthly", "yearly", "monday", "biweekly"}) {
+    EXPECT_THAT(Refusal(Timing::OfEvery(text, NewYork())), Says("use cron"))
+        << text;
+  }
+}
+
 TEST(EveryTest, NamesWhatIsWrong) {
   const std::pair<const char*, const char*> faults[] = {
       {"30", "bare number"},      {"0m", "too short"},
@@ -181,6 +197,31 @@ TEST(AtTest, ReadsWhatPeopleType) {
       {"2027-06-15 09:00", "2027-06-15 09:00 EDT"},
       {"2027/6/5 noon", "2027-06-05 12:00 EDT"},
       {"2027-06-15T09:00", "2027-06-15 09:00 EDT"},
+      {"Jan 5 2028 9:00", "2028-01-05 09:00 EST"},
+      {"5 January 2028 09:00", "2028-01-05 09:00 EST"},
+      {"January 5th, 2028 at 9 a.m.", "2028-01-05 09:00 EST"},
+      {"9am on the 5th of Jan. 2028", "2028-01-05 09:00 EST"},
+      {"05-Jan-2028 09:00", "2028-01-05 09:00 EST"},
+      {"2028 Jan 5 9:00", "2028-01-05 09:00 EST"},
+      {"Jan 5 9am", "2028-01-05 09:00 EST"},
+      {"Wed Jan  5 09:00:00 EST 2028", "2028-01-05 09:00 EST"},
+      {"Wed, 05 Jan 2028 14:00:00 GMT", "2028-01-05 09:00 EST"},
+      {"Wed, 05 Jan 2028 15:00:00 +0100", "2028-01-05 09:00 EST"},
+      {"2028-01-05 14:00 UTC", "2028-01-05 09:00 EST"},
+      {"2028-01-05 16:00 UTC+2", "2028-01-05 09:00 EST"},
+      {"2028-01-05 19:30 GMT+5:30", "2028-01-05 09:00 EST"},
+      {"5 Jan 2028 6:00 -08:00", "2028-01-05 09:00 EST"},
+      {"2028-01-05 15:00 Europe/Paris", "2028-01-05 09:00 EST"},
+      {"15/01/2028 09:00", "2028-01-15 09:00 EST"},
+      {"1/15/2028 9:00 AM", "2028-01-15 09:00 EST"},
+      {"15.01.2028, 09:00", "2028-01-15 09:00 EST"},
+      {"15-01-2028 9:00", "2028-01-15 09:00 EST"},
+      {"15/1 9:00", "2028-01-15 09:00 EST"},
+      {"05/05/2027 9:00", "2027-05-05 09:00 EDT"},
+      {"Sept 1 6.30pm", "2027-09-01 18:30 EDT"},
+      {"Feb 29 noon", "2028-02-29 12:00 EST"},
+      {"18:00 UTC", "2027-03-12 13:00 EST"},
+      {"tomorrow 9:00 Asia/Tokyo", "2027-03-13 19:00 EST"},
       {"2027-11-07 01:30", "2027-11-07 01:30 EDT"},
       {"2027-06-15T09:00:00Z", "2027-06-15 05:00 EDT"},
       {"2027-06-15t09:00:00.25z", "2027-06-15 05:00 EDT"},
@@ -200,6 +241,20 @@ TEST(AtTest, NamesWhatIsWrong) {
       {"03/04/2027 09:00", "ambiguous"},
       {"9am 3.4.2027", "ambiguous"},
       {"3/4 9:00", "ambiguous"},
+      {"01/02/2028 9:00", "ambiguous"},
+      {"15/01/28 9:00", "ambiguous"},
+      {"5 Jan 28 9:00", "ambiguous"},
+      {"15/13/2028 9:00", "does not exist"},
+      {"Feb 30 9:00", "does not exist"},
+      {"Jan 5 2028", "needs a time of day"},
+      {"Mon Jan 5 2028 9:00", "2028-01-05 is a Wednesday"},
+      {"Jan 5 2028 9:00 CST", "where the zone is EST"},
+      {"Jan 2028 9:00", "is not a time"},
+      {"tomorrow Jan 5 9:00", "is not a time"},
+      {"next friday 9:00", "is not a time"},
+      {"9:00-10:00", "is not a time"},
+      {"9:00 10:00", "is not a time"},
+      {"9:00 Mars/Olympus", "is not a time"},
       {"2027-02-30 09:00", "does not exist"},
       {"2027-02-30T09:00:00Z", "does not exist"},
       {"2027-06-15", "needs a time of day"},
