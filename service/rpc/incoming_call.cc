@@ -15,6 +15,19 @@ namespace {
 // How long a call can outlast its token.
 constexpr absl::Duration kTokenRecheck = absl::Seconds(1);
 
+absl::string_view WhyRefused(const Call& call, bool is_agent) {
+  if (BearerToken(call).empty()) {
+    return "the call has no token; send the header \"authorization: Bearer "
+           "TOKEN\". The first token is in the service's DATA_DIR/token";
+  }
+  if (is_agent) {
+    return "the token is wrong or has expired; this socket takes only the "
+           "token of an agent that is still running";
+  }
+  return "the token is wrong or has been revoked; the service takes the one in "
+         "its DATA_DIR/token, and those in its --tokens_file";
+}
+
 }  // namespace
 
 absl::string_view BearerToken(const Call& call) {
@@ -60,8 +73,7 @@ absl::Status IncomingCall::Authorize(Permission permission) {
   if (!caller) {
     LogInfo("call_refused", {{"peer", peer()}});
     return Error(reason::kNoCredentials,
-                 "send the header \"authorization: Bearer TOKEN\" with a valid "
-                 "token; the first is in the service's DATA_DIR/token");
+                 WhyRefused(*this, entrance() == Entrance::kAgentsSocket));
   }
   if (permission == Permission::kWrite && !caller->can_write) {
     return Error(reason::kReadOnlyToken,

@@ -25,8 +25,9 @@ def service(launch, root):
 def test_tcp_needs_a_token_for_all_but_health(service):
     for token in (None, "wrong-0123456789abcdef", BOT[:-1], BOT + "0"):
         client = service.over_tcp(token)
+        words = "token is wrong" if token else "has no token"
         for method in WRITES + READS:
-            with refused(StatusCode.UNAUTHENTICATED, "Bearer", reason="NO_CREDENTIALS"):
+            with refused(StatusCode.UNAUTHENTICATED, words, reason="NO_CREDENTIALS"):
                 client.call(method, {})
         with refused(StatusCode.UNAUTHENTICATED):
             client.events("")
