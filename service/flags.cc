@@ -17,6 +17,7 @@
 #include "absl/strings/str_join.h"
 #include "service/base/status_macros.h"
 #include "service/base/times.h"
+#include "service/base/user_input.h"
 #include "service/http/origins.h"
 #include "service/rpc/tokens.h"
 #include "service/store/lease.h"
@@ -136,6 +137,23 @@ absl::Status ApplyEnvironment() {
   return absl::OkStatus();
 }
 
+// Neither a shell nor systemd expands the "~" of "--flag=~/file".
+void ExpandHomeInPathFlags() {
+  for (absl::Flag<std::string>* flag :
+       {&FLAGS_data_dir, &FLAGS_grok, &FLAGS_api_key_file, &FLAGS_tls_cert,
+        &FLAGS_tls_key, &FLAGS_tls_client_ca, &FLAGS_tokens_file,
+        &FLAGS_webhooks_file, &FLAGS_webhook_ca, &FLAGS_database_file,
+        &FLAGS_backup}) {
+    absl::SetFlag(flag, ExpandHome(absl::GetFlag(*flag)));
+  }
+  std::vector<std::string> roots = absl::GetFlag(FLAGS_workspace_roots);
+  for (std::string& root : roots) {
+    absl::StripAsciiWhitespace(&root);
+    root = ExpandHome(root);
+  }
+  absl::SetFlag(&FLAGS_workspace_roots, roots);
+}
+
 absl::StatusOr<absl::Duration> GetDuration(const absl::Flag<std::string>& flag,
                                            absl::Duration least) {
   const absl::string_view name = absl::GetFlagReflectionHandle(flag).Name();
@@ -182,7 +200,7 @@ absl::StatusOr<sessions::Policy> GetPolicy() {
     return BadFlag("max_queued_turns", "is negative");
   }
   for (const std::string& root : absl::GetFlag(FLAGS_workspace_roots)) {
-    const auto real = RealPath(std::string(absl::StripAsciiWhitespace(root)));
+    const auto real = RealPath(root);
     if (!real || !IsDirectory(*real)) {
       return BadFlag("workspace_roots",
                      absl::StrCat("has \"", root, "\", which is no directory"));
@@ -380,6 +398,7 @@ absl::StatusOr<Settings> ParseFlags(int argc, char** argv) {
         absl::StrCat("unexpected argument \"", words[1], "\"; see --help"));
   }
   WipeDatabaseUrl({argv, argv + argc});
+  ExpandHomeInPathFlags();
   return GetSettings();
 }
 

@@ -6,11 +6,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "service/base/crypto.h"
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
+#include "service/base/user_input.h"
 #include "service/base/word_lines.h"
 
 namespace grokd::rpc {
@@ -18,7 +18,6 @@ namespace {
 
 constexpr char kOwner[] = "token:owner";
 constexpr size_t kMinTokenBytes = 16;
-constexpr absl::string_view kByteOrderMark = "\uFEFF";
 
 absl::Status AddToken(absl::string_view token, Caller caller,
                       std::vector<Token>& tokens) {
@@ -63,7 +62,7 @@ absl::Status ReadNamedTokens(const Path& path, std::vector<Token>& tokens) {
 }  // namespace
 
 absl::string_view TrimSecret(absl::string_view text) {
-  return absl::StripAsciiWhitespace(absl::StripPrefix(text, kByteOrderMark));
+  return absl::StripAsciiWhitespace(SkipByteOrderMark(text));
 }
 
 absl::Status ParseTokens(absl::string_view text, std::vector<Token>& tokens) {

@@ -42,6 +42,25 @@ def test_a_flag_can_be_set_in_the_environment(launch, root):
     assert [service.Start(prompt="sleep 300").started for _ in range(2)] == [True, False]
 
 
+def test_a_tilde_in_a_path_is_the_home_directory(launch, root, work):
+    token = "bot-0123456789abcdef"
+    (root / "tokens").write_text(f"bot {token}")
+    (root / "key").write_text("key")
+    (root / "webhooks").touch()
+    (root / "other").mkdir()
+    service = launch(
+        {"PATH": os.environ["PATH"], "HOME": str(root), "GROKD_API_KEY_FILE": "~/key"},
+        data_dir="~/data",
+        listen="127.0.0.1:0",
+        tokens_file="~/tokens",
+        webhooks_file="~/webhooks",
+        workspace_roots=f"~/other, ~/{work.relative_to(root)}",
+    )
+    turn = service.over_tcp(token).Run(prompt="end", cwd=str(work))
+    succeeded(turn)
+    assert turn.caller == "token:bot" and (root / "data/token").exists()
+
+
 def test_help_lists_the_services_flags_and_no_librarys():
     text = subprocess.run([GROKD, "--help"], capture_output=True, text=True).stdout
     assert "--data_dir" in text and "--flagfile" not in text
