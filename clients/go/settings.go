@@ -1,6 +1,7 @@
 package grokd
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -39,7 +40,7 @@ type Settings struct {
 }
 
 var (
-	socketPattern   = regexp.MustCompile(`^(?:(?i:unix):(?://)?(.+)|([/.].*))$`)
+	socketPattern   = regexp.MustCompile(`^(?:(?i:unix):(?://)?(.+)|((?:[/.]|~/).*))$`)
 	hostPortPattern = regexp.MustCompile(`^(?:(https?)://)?([a-z0-9._-]+|\[[0-9a-f:.]+\]):([0-9]{1,5})/?$`)
 )
 
@@ -63,7 +64,7 @@ func (s Settings) withEnvironment() Settings {
 func (s Settings) target() (string, credentials.TransportCredentials, error) {
 	address := cmp.Or(s.Address, defaultSocket())
 	if match := socketPattern.FindStringSubmatch(address); match != nil {
-		path, err := filepath.Abs(match[1] + match[2])
+		path, err := filepath.Abs(expandHome(match[1] + match[2]))
 		return (&url.URL{Scheme: "unix", Path: path}).String(), insecure.NewCredentials(), err
 	}
 	match := hostPortPattern.FindStringSubmatch(strings.ToLower(address))
@@ -88,7 +89,7 @@ func (s Settings) target() (string, credentials.TransportCredentials, error) {
 func (s Settings) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if s.CAFile != "" {
-		pem, err := os.ReadFile(s.CAFile)
+		pem, err := readFile(s.CAFile)
 		if err != nil {
 			return nil, badSetting("GROKD_CA_FILE cannot be read: %v", err)
 		}
@@ -101,7 +102,7 @@ func (s Settings) tlsConfig() (*tls.Config, error) {
 		return nil, badSetting("GROKD_CLIENT_CERT and GROKD_CLIENT_KEY must be set together")
 	}
 	if s.ClientCert != "" {
-		pair, err := tls.LoadX509KeyPair(s.ClientCert, s.ClientKey)
+		pair, err := s.keyPair()
 		if err != nil {
 			return nil, badSetting("GROKD_CLIENT_CERT and GROKD_CLIENT_KEY cannot be read: %v", err)
 		}
@@ -110,10 +111,19 @@ func (s Settings) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
+func (s Settings) keyPair() (tls.Certificate, error) {
+	cert, certErr := readFile(s.ClientCert)
+	key, keyErr := readFile(s.ClientKey)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
 func (s Settings) bearer() (bearer, error) {
 	token := s.Token
 	if token == "" && s.TokenFile != "" {
-		text, err := os.ReadFile(s.TokenFile)
+		text, err := readFile(s.TokenFile)
 		if err != nil {
 			return "", badSetting("GROKD_TOKEN_FILE cannot be read: %v", err)
 		}
@@ -137,6 +147,19 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 
 // RequireTransportSecurity is false because Settings.target has decided that.
 func (bearer) RequireTransportSecurity() bool { return false }
+
+// readFile gives a setting's file, less a byte-order mark.
+func readFile(path string) ([]byte, error) {
+	text, err := os.ReadFile(expandHome(path))
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
+}
+
+func expandHome(path string) string {
+	if home := os.Getenv("HOME"); home != "" && strings.HasPrefix(path, "~/") {
+		return home + path[1:]
+	}
+	return path
+}
 
 func defaultSocket() string {
 	state := os.Getenv("XDG_STATE_HOME")

@@ -57,7 +57,26 @@ def test_a_token_gets_in_on_loopback(run, launch, root):
     wrong = run(address=service.address, token="wrong")
     assert [caller.split(":")[0] for caller in callers(by_variable, by_file)] == ["token"] * 2
     assert by_stub.failure().reason == "SESSION_NOT_FOUND"
-    assert wrong.failure().code == "UNAUTHENTICATED"
+    refusal = wrong.failure()
+    assert refusal.code == "UNAUTHENTICATED" and "token is wrong" in refusal.message
+
+
+def test_paths_may_begin_with_a_tilde_and_files_with_a_byte_order_mark(run, launch, pem, root):
+    service = launch(
+        listen="127.0.0.1:0",
+        tls_cert=pem / "server.crt",
+        tls_key=pem / "server.key",
+        tls_client_ca=pem / "alice.crt",
+    )
+    for file in service.data_dir / "token", *pem.iterdir():
+        (root / file.name).write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+    trusting = {"address": service.address, "ca_file": "~/server.crt"}
+    calls = [
+        run(address="~/data/grokd.sock"),
+        run(**trusting, token_file="~/token"),
+        run(**trusting, client_cert="~/alice.crt", client_key="~/alice.key"),
+    ]
+    assert callers(*calls) == ["local", "token:owner", "cert:alice"]
 
 
 def test_tls_checks_the_service_and_carries_a_token_or_certificate(run, launch, pem):

@@ -44,12 +44,20 @@ std::string Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// Empty if `path` is.
+std::string ExpandHome(absl::string_view path) {
+  const std::string home = Variable("HOME");
+  if (home.empty() || !absl::StartsWith(path, "~/")) return std::string(path);
+  return absl::StrCat(home, path.substr(1));
+}
+
+// The file's text, less a byte-order mark. Empty if `path` is.
 absl::StatusOr<std::string> ReadSetting(const char* variable,
                                         const std::string& path) {
   if (path.empty()) return "";
   std::ostringstream contents;
-  if (contents << std::ifstream(path).rdbuf()) return contents.str();
+  if (contents << std::ifstream(ExpandHome(path)).rdbuf()) {
+    return std::string(absl::StripPrefix(contents.str(), "\uFEFF"));
+  }
   return BadSetting(
       variable, absl::StrCat("names ", path, ", which is empty or unreadable"));
 }
@@ -100,7 +108,7 @@ bool IsLoopback(absl::string_view host) {
 
 absl::StatusOr<Endpoint> AtSocket(absl::string_view path) {
   if (path.empty()) return BadSetting(kAddress, "names no socket");
-  return Endpoint{.address = absl::StrCat("unix:", path)};
+  return Endpoint{.address = "unix:" + ExpandHome(path)};
 }
 
 absl::StatusOr<Endpoint> AtHost(const std::string& address, bool has_pem) {
@@ -133,7 +141,8 @@ absl::StatusOr<Endpoint> Locate(const ClientSettings& settings) {
     if (!directory.empty()) return AtSocket(directory + "/grokd.sock");
     return BadSetting(kAddress, "is needed, as HOME is not set");
   }
-  if (address.starts_with('/') || address.starts_with('.')) {
+  if (address.starts_with('/') || address.starts_with('.') ||
+      address.starts_with("~/")) {
     return AtSocket(address);
   }
   if (absl::StartsWithIgnoreCase(address, "unix:")) {

@@ -39,7 +39,7 @@ const VARIABLES = {
 };
 type Name = keyof typeof VARIABLES;
 
-const SOCKET = /^(?:unix:(?:\/\/)?|(?=[/.]))(.+)$/i;
+const SOCKET = /^(?:unix:(?:\/\/)?|(?=[/.]|~\/))(.+)$/i;
 const HOST_PORT = /^(?:(https?):\/\/)?([a-z0-9._-]+|\[[0-9a-f:.]+\]):([0-9]{1,5})\/?$/;
 
 export function resolveEndpoint(settings: Settings): Endpoint {
@@ -47,7 +47,7 @@ export function resolveEndpoint(settings: Settings): Endpoint {
   const address = get(settings, "address") || defaultSocket();
   const socket = SOCKET.exec(address)?.[1];
   if (socket) {
-    const path = resolve(socket);
+    const path = resolve(expandHome(socket));
     return { url: "http://localhost", session: { createConnection: () => connect(path) }, token };
   }
 
@@ -83,6 +83,10 @@ function defaultSocket(): string {
   return join(isAbsolute(state) ? state : join(homedir(), ".local/state"), "grokd/grokd.sock");
 }
 
+function expandHome(path: string): string {
+  return path.startsWith("~/") ? homedir() + path.slice(1) : path;
+}
+
 function get(settings: Settings, name: Name): string {
   return settings[name]?.trim() || (process.env[VARIABLES[name]] ?? "").trim();
 }
@@ -90,7 +94,7 @@ function get(settings: Settings, name: Name): string {
 function read(settings: Settings, name: Name): string | undefined {
   const path = get(settings, name);
   try {
-    return path ? readFileSync(path, "utf8") : undefined;
+    return path ? readFileSync(expandHome(path), "utf8").replace(/^\uFEFF/, "") : undefined;
   } catch (error) {
     throw bad(name, `cannot be read: ${String(error)}`);
   }

@@ -1,5 +1,6 @@
 """Where the service is, and how to get in."""
 
+import codecs
 import os
 import re
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import grpc
 
 from grokd.errors import InvalidArgumentError
 
-_SOCKET = re.compile(r"(?:unix:(?://)?|(?=[/.]))(.+)", re.IGNORECASE)
+_SOCKET = re.compile(r"(?:unix:(?://)?|(?=[/.]|~/))(.+)", re.IGNORECASE)
 _HOST_PORT = re.compile(r"(?:(https?)://)?([a-z0-9._-]+|\[[0-9a-f:.]+\]):([0-9]{1,5})/?")
 _LOOPBACK = re.compile(r"localhost|127(\.(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}|\[::1\]")
 _MAX_PORT = 65535
@@ -47,7 +48,8 @@ def resolve(settings: Settings) -> Endpoint:
     token = _token(settings)
     address = _get(settings, "address") or _default_socket()
     if socket := _SOCKET.fullmatch(address):
-        return Endpoint(f"unix:{quote(os.path.abspath(socket[1]))}", None, token)
+        path = os.path.abspath(os.path.expanduser(socket[1]))
+        return Endpoint(f"unix:{quote(path)}", None, token)
 
     parts = _HOST_PORT.fullmatch(address.lower())
     if not parts or not 0 < int(parts[3]) <= _MAX_PORT:
@@ -84,9 +86,9 @@ def _get(settings: Settings, name: str) -> str:
 
 
 def _read(settings: Settings, name: str) -> bytes | None:
-    path = _get(settings, name)
+    path = os.path.expanduser(_get(settings, name))
     try:
-        return Path(path).read_bytes() if path else None
+        return Path(path).read_bytes().removeprefix(codecs.BOM_UTF8) if path else None
     except OSError as error:
         raise _bad(name, f"cannot be read: {error}") from None
 
