@@ -6,10 +6,12 @@
 
 #include <array>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "clients/cli/output/format.h"
 #include "clients/cli/output/output.h"
 #include "clients/cli/output/safe_text.h"
 #include "service/base/times.h"
@@ -20,20 +22,40 @@ namespace {
 constexpr int kPollMs = 50;
 constexpr size_t kLineBytes = 4096;  // The most that a terminal's line holds.
 
-// JSON leaves the C1 controls as they are, and Output would drop them along
-// with the text that they enclose.
-std::string EscapeControls(const std::string& json) {
+// Output would drop control characters along with the text that they enclose,
+// and JSON leaves the C1 controls as they are.
+std::string EscapeControls(const std::string& text) {
   std::string escaped;
-  for (const char c : json) {
+  for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     if (escaped.ends_with('\xc2') && byte < 0xa0) {
       escaped.pop_back();
+      absl::StrAppendFormat(&escaped, "\\u%04x", byte);
+    } else if (absl::ascii_iscntrl(byte)) {
       absl::StrAppendFormat(&escaped, "\\u%04x", byte);
     } else {
       escaped += c;
     }
   }
   return escaped;
+}
+
+bool CanAllowForSession(const v1::Approval& approval) {
+  return absl::c_linear_search(approval.options(),
+                               v1::DECISION_ALLOW_FOR_SESSION);
+}
+
+// A service that states no grant allows every call of the tool.
+std::string DescribeGrant(const v1::Approval& approval) {
+  const std::string& grant =
+      approval.grant().empty() ? approval.name() : approval.grant();
+  return absl::StrCat("allow ", EscapeControls(grant), " for the session");
+}
+
+std::string Question(const v1::Approval& approval) {
+  if (!CanAllowForSession(approval)) return "  Allow? [y]es or [n]o: ";
+  return absl::StrCat("  Allow? [y]es, [n]o, or [a] to ",
+                      DescribeGrant(approval), ": ");
 }
 
 }  // namespace
@@ -52,10 +74,7 @@ std::optional<v1::Decision> ApprovalPrompt::Ask(
   tcflush(fileno(terminal_.get()), TCIFLUSH);
   out.Line("? " + DescribeApproval(approval), Style::kYellow);
   while (true) {
-    out.Print(
-        absl::StrCat("  Allow? [y]es, [n]o, or [a]ll ",
-                     OneLine(approval.name()), " calls in this session: "),
-        Style::kBold);
+    out.Print(Question(approval), Style::kBold);
     out.Flush();
     const std::optional<std::string> word =
         ReadLine(FromProto(approval.expire_time()), stop);
@@ -65,7 +84,9 @@ std::optional<v1::Decision> ApprovalPrompt::Ask(
       return std::nullopt;
     }
     if (word == "y" || word == "yes") return v1::DECISION_ALLOW_ONCE;
-    if (word == "a" || word == "all") return v1::DECISION_ALLOW_FOR_SESSION;
+    if ((word == "a" || word == "all") && CanAllowForSession(approval)) {
+      return v1::DECISION_ALLOW_FOR_SESSION;
+    }
     if (word == "n" || word == "no") return v1::DECISION_DENY;
   }
 }
@@ -88,6 +109,19 @@ std::string DescribeApproval(const v1::Approval& approval) {
   return absl::StrCat(OneLine(approval.name()), " ",
                       EscapeControls(approval.input_json()),
                       approval.truncated() ? "…" : "");
+}
+
+std::string DescribeAnswers(const std::string& session_id,
+                            const v1::Approval& approval) {
+  std::string text = absl::StrCat("  To allow it once: grokctl approve ",
+                                  ShellWord(session_id), " ",
+                                  ShellWord(approval.approval_id()),
+                                  "\n  To refuse it, add: --decision deny");
+  if (CanAllowForSession(approval)) {
+    absl::StrAppend(&text, "\n  To ", DescribeGrant(approval),
+                    ", add: --decision allow-for-session");
+  }
+  return text;
 }
 
 }  // namespace grokd::cli

@@ -34,6 +34,10 @@ class ApprovalPrompt {
 // The tool and all of its arguments, on one line and with nothing hidden.
 std::string DescribeApproval(const v1::Approval& approval);
 
+// The commands that answer a request, on indented lines, with what each allows.
+std::string DescribeAnswers(const std::string& session_id,
+                            const v1::Approval& approval);
+
 }  // namespace grokd::cli
 
 #endif  // CLIENTS_CLI_APPROVAL_PROMPT_H_

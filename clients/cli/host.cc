@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "clients/cli/options.h"
 #include "service/base/fd.h"
+#include "service/base/user_input.h"
 #include "service/process/spawn.h"
 
 namespace grokd::cli {
@@ -88,7 +89,9 @@ std::string ServiceSettings::Get(const std::string& name) const {
 
 std::optional<Path> ServiceSettings::FindProgram(
     const std::string& name) const {
-  if (absl::StrContains(name, '/')) return FindExecutable(directory_ / name);
+  if (absl::StrContains(name, '/')) {
+    return FindExecutable(directory_ / ExpandHome(name, Get("HOME")));
+  }
   for (const std::string& entry :
        Words(absl::StrSplit(Get("PATH"), ':', absl::SkipEmpty()))) {
     if (auto found = FindExecutable(directory_ / entry / name)) return found;

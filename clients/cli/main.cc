@@ -1,5 +1,8 @@
 // grokctl: the command line for grokd.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "absl/strings/match.h"
@@ -69,6 +72,8 @@ Exit Main(Context& context, int argc, char** argv) {
 }  // namespace grokd::cli
 
 int main(int argc, char** argv) {
+  // Or a socket would take the place of a closed standard input, and be read.
+  if (fcntl(STDIN_FILENO, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   grokd::cli::Context context;
   // Shutting gRPC down would take longer than most commands do.
   std::_Exit(static_cast<int>(grokd::cli::Main(context, argc, argv)));

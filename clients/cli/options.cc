@@ -21,6 +21,7 @@
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
 #include "service/base/times.h"
+#include "service/base/user_input.h"
 
 namespace grokd::cli {
 namespace {
@@ -172,13 +173,18 @@ Option Switch(std::string names, bool& target, std::string help) {
           }};
 }
 
-absl::StatusOr<std::string> ReadInput(const std::string& path) {
-  const Fd file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
-  const std::string name = path == "-" ? "standard input" : path;
+absl::StatusOr<std::string> ReadInput(const std::string& path,
+                                      absl::FunctionRef<void()> before_read) {
+  // Opening /dev/stdin anew would leave a file's contents to join the prompt.
+  const bool is_stdin = path == "-" || path == "/dev/stdin";
+  const Fd file(is_stdin ? dup(STDIN_FILENO)
+                         : open(ExpandHome(path).c_str(), O_RDONLY));
+  const std::string name = is_stdin ? "standard input" : path;
   if (!file.valid()) return SystemError("cannot read " + name);
   std::string contents;
   std::array<char, kReadBytes> block{};
   while (contents.size() <= kMaxInputBytes) {
+    before_read();
     const ssize_t bytes = read(file.get(), block.data(), block.size());
     if (bytes < 0) return SystemError("cannot read " + name);
     if (bytes == 0) return contents;

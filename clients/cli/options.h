@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "clients/cli/command.h"
@@ -34,8 +35,11 @@ inline Option Required(Option option) {
   return option;
 }
 
-// The contents of a file or pipe, or of standard input for "-".
-absl::StatusOr<std::string> ReadInput(const std::string& path);
+// The contents of a file or pipe, or of standard input for "-". A leading "~"
+// is the home directory. `before_read` is called before each read, which may
+// block.
+absl::StatusOr<std::string> ReadInput(
+    const std::string& path, absl::FunctionRef<void()> before_read = [] {});
 
 // Splits KEY=VALUE, and trims both.
 absl::StatusOr<std::pair<std::string, std::string>> SplitPair(

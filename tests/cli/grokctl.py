@@ -113,10 +113,10 @@ class Grokctl:
         assert (done.returncode, done.stdout) == (code, ""), done.stderr
         return str(done.stderr)
 
-    def spawn(self, *arguments: Any) -> subprocess.Popen[str]:
+    def spawn(self, *arguments: Any, stdin: Any = subprocess.DEVNULL) -> subprocess.Popen[str]:
         pipes: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         process = subprocess.Popen(
-            [GROKCTL, *arguments], cwd=self.cwd, env=self.environment, **pipes
+            [GROKCTL, *arguments], cwd=self.cwd, env=self.environment, stdin=stdin, **pipes
         )
         self.processes.append(process)
         return process

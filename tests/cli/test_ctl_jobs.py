@@ -225,3 +225,12 @@ def test_an_agent_can_discover_and_call_the_api(bare, agent):
     assert "yield_after" in bare.ok("rpc", "describe", "StartJob")
     assert "42" in bare.ok("rpc", "call", "StartJob", '{"command": "echo $((6 * 7))"}')
     assert "token" in bare.refuses(3, "rpc", "call", "ListSessions", "{}")
+
+
+def test_delete_removes_a_job_once_it_has_ended(ctl, service, slow):
+    assert (
+        json.loads(ctl("--json", "job", "delete", slow).stdout)["error"]["reason"] == "JOB_RUNNING"
+    )
+    ctl.ok("job", "cancel", slow)
+    assert ctl.ok("job", "delete", slow[:8]) == f"Deleted {slow}.\n"
+    assert not service.ListJobs().jobs

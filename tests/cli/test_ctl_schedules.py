@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.schedules import await_slot, create
+from harness.service import eventually
 
 
 def rows(text):
@@ -72,6 +73,22 @@ def test_a_timer_can_be_waited_for_and_followed(ctl):
     assert ctl.ok("timer", "1s", "Tea", "--wait").endswith("  timer: Tea\n")
     assert json.loads(follower.stdout.readline())["text"] == "Tea"
     assert "timer: Tea" in ctl.ok("events")
+
+
+def test_the_wait_for_a_timer_ends_when_it_is_deleted(ctl, service):
+    waiter = ctl.spawn("timer", "1h", "--wait")
+    [timer] = eventually(lambda: service.ListSchedules().schedules)
+    ctl.ok("schedule", "rm", timer.schedule_id)
+    assert waiter.communicate(timeout=30) == (
+        "",
+        "grokctl: the timer was deleted before it went off\n",
+    )
+    assert waiter.returncode == 1
+
+
+def test_an_interval_can_be_a_word(ctl):
+    ctl.ok("schedule", "add", "end", "--every", "Daily")
+    assert rows(ctl.ok("schedule", "list"))[0][3] == "daily"
 
 
 def test_reminders_shows_the_late_and_the_upcoming_as_text(ctl, service):

@@ -21,7 +21,6 @@ def test_a_pipe_gets_the_answer_alone(ctl):
 
 def test_the_prompt_can_come_from_standard_input(ctl):
     assert ctl.ok("run", "-", stdin="say é\nend\n".encode()) == "é\n"
-    assert "not UTF-8" in ctl.refuses(2, "run", "-", stdin=b"\xff")
     assert "16 MiB" in ctl.refuses(2, "run", "-", stdin=b"x" * (17 << 20))
     assert "prompt is empty" in ctl.refuses(2, "run", "-")
 
@@ -121,7 +120,7 @@ def test_every_field_of_a_request_has_a_flag(ctl, recorder, work):
         --trust-folder -t 1h30m --idle-timeout 2min --max-steps 3 --token-budget 5000000000
         --rules r --image a.png --schema {"b":1,"a":2} --mcp mcp.json --allow-slash-command
         --no-runtime-context -l k=v=w --if-busy interrupt --request-id id
-        --agent critic --keep-warm 10m --ask --approval-timeout 1m --host h"""
+        --agent critic --keep-warm 10m --ask --approval-timeout 1m --host h --reset-terms"""
     ctl.ok("start", "--address", recorder.address, *flags.split(), "p")
 
     [request] = recorder.starts

@@ -58,6 +58,10 @@ def test_the_version_is_the_services(bare):
         ("run x --label team", "KEY=VALUE"),
         ("run x --image absent.png", "cannot read absent.png"),
         ("run x --mcp {}", "mcpServers"),
+        ("run x --schema {a}", "--schema has invalid JSON at line 1, column 2"),
+        ("run x --no-approve --approve", "--no-approve cannot go with --approve"),
+        ("run x --approve --ask", "--ask cannot go with --approve"),
+        ("run - --no-stdin", "--no-stdin cannot go with"),
         ("run x -m a -m b", "more than once"),
         ("run x --trust-folder=false", "trust-folder"),
         ("run x -s ''", "--session is empty"),
@@ -92,7 +96,9 @@ def test_with_no_service_it_says_where_it_looked_and_what_to_do(bare, root):
 
 def test_tcp_needs_the_token(bare, launch):
     service = launch(listen="127.0.0.1:0")
-    assert "token" in bare.refuses(3, "--address", service.address, "sessions").lower()
+    assert "no token" in bare.refuses(3, "--address", service.address, "sessions")
+    bare.environment["GROKD_TOKEN"] = "mistyped"
+    assert "token is wrong" in bare.refuses(3, "--address", service.address, "sessions")
     bare.environment |= {"GROKD_ADDRESS": service.address, "GROKD_TOKEN": service.token()}
     assert bare.json("run", "end")["caller"].startswith("token:")
 

@@ -15,6 +15,7 @@
 #include "clients/cli/interrupt.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output/goal_text.h"
+#include "clients/cli/prompt_input.h"
 #include "grokd/v1/goal_service.grpc.pb.h"
 #include "service/base/status_macros.h"
 #include "service/base/times.h"
@@ -122,12 +123,12 @@ class SetGoal final : public Action {
  public:
   std::vector<Option> Options() override {
     std::vector<Option> options = {
-        Required(Text("OBJECTIVE", "", objective_,
-                      "What to achieve, or - to read standard input")),
+        Required(objective_.Argument("OBJECTIVE", "", "What to achieve")),
         Field("--check", "COMMAND", request_,
               v1::SetGoalRequest::kCheckCommandFieldNumber,
               "A shell command that must succeed"),
         FollowOption(follows_)};
+    std::ranges::move(objective_.Flags(), std::back_inserter(options));
     std::ranges::move(session_.Options(), std::back_inserter(options));
     std::ranges::move(GoalLimitOptions("--", *request_.mutable_limits()),
                       std::back_inserter(options));
@@ -140,11 +141,11 @@ class SetGoal final : public Action {
 
   absl::StatusOr<Exit> Run(Context& context) override {
     RETURN_IF_ERROR(session_.Check());
+    ASSIGN_OR_RETURN(*request_.mutable_objective(), objective_.Read(context));
     v1::RunRequest place;
     RETURN_IF_ERROR(session_.WriteTo(context, place));
     request_.set_session_id(place.session_id());
     request_.set_cwd(place.cwd());
-    ASSIGN_OR_RETURN(*request_.mutable_objective(), ReadPrompt(objective_));
     ASSIGN_OR_RETURN(const Client client, context.Connect());
     ASSIGN_OR_RETURN(v1::GoalResponse response,
                      client.Call(&Stub::SetGoal, request_));
@@ -153,7 +154,7 @@ class SetGoal final : public Action {
 
  private:
   v1::SetGoalRequest request_;
-  std::string objective_;
+  PromptInput objective_;
   SessionChoice session_;
   bool follows_ = false;
 };

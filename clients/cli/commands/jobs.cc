@@ -16,6 +16,7 @@
 #include "clients/cli/options.h"
 #include "clients/cli/output/format.h"
 #include "clients/cli/output/job_text.h"
+#include "clients/cli/output/json.h"
 #include "clients/cli/output/safe_text.h"
 #include "clients/cli/output/screen.h"
 #include "service/base/crypto.h"
@@ -327,6 +328,19 @@ class CancelJob final : public JobAction {
   }
 };
 
+class DeleteJob final : public JobAction {
+  absl::StatusOr<Exit> RunOn(Context& context, const Client& client,
+                             const v1::Job& job) override {
+    v1::JobRequest request;
+    request.set_job_id(job.job_id());
+    RETURN_IF_ERROR(client.Call(&JobStub::DeleteJob, request).status());
+    context.out().Line(context.json()
+                           ? JsonObject({{"job_id", Quoted(job.job_id())}})
+                           : absl::StrCat("Deleted ", job.job_id(), "."));
+    return Exit::kOk;
+  }
+};
+
 class WatchJobs final : public Action {
  public:
   std::vector<Option> Options() override {
@@ -384,6 +398,10 @@ std::vector<Command> JobCommands() {
              "End a job and all that it started",
              {"grokctl job cancel 3fa2"},
              Make<CancelJob>},
+            {"delete",
+             "Delete a job that has ended, and its output",
+             {"grokctl job delete 3fa2"},
+             Make<DeleteJob>},
             {"watch",
              "Monitor jobs on the whole terminal",
              {"grokctl job watch", "grokctl job watch -s nightly"},

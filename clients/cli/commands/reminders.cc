@@ -1,7 +1,12 @@
 // grokctl remind, timer and reminders.
 
 #include <algorithm>
+#include <chrono>
+#include <condition_variable>
 #include <iterator>
+#include <mutex>
+#include <optional>
+#include <thread>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -20,6 +25,8 @@
 namespace grokd::cli {
 namespace {
 
+constexpr std::chrono::seconds kTimerCheckInterval(1);
+
 EventStream OpenFeed(const Client& client, v1::Until until) {
   v1::EventsRequest request;
   request.set_until(until);
@@ -34,6 +41,59 @@ void Announce(Context& context, const v1::ReminderDue& due) {
   context.out().Print(DescribeTime(context.out(), due.due_time()) + "  ",
                       Style::kDim);
   context.out().Line(DescribeReminder(due), Style::kBold);
+}
+
+std::optional<v1::ReminderDue> FindDue(EventStream& feed,
+                                       const std::string& schedule_id) {
+  for (const v1::Event& event : feed) {
+    if (event.reminder_due().schedule_id() == schedule_id)
+      return event.reminder_due();
+  }
+  return std::nullopt;
+}
+
+// Returns true once the schedule is gone, or false once `stop` is set. It has
+// to ask, as the feed does not tell of deleted schedules.
+bool AwaitDeletion(const Client& client, const std::string& schedule_id,
+                   const std::stop_token& stop) {
+  v1::ScheduleRequest request;
+  request.set_schedule_id(schedule_id);
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  while (!stop.stop_requested()) {
+    const auto found =
+        client.Call(&ScheduleStub::GetSchedule, request, {.stop = stop});
+    if (absl::IsNotFound(found.status())) return true;
+    never.wait_for(lock, stop, kTimerCheckInterval, [] { return false; });
+  }
+  return false;
+}
+
+// Nothing if the timer is deleted before it goes off.
+absl::StatusOr<std::optional<v1::ReminderDue>> AwaitTimer(
+    const Client& client, const std::string& schedule_id) {
+  const std::stop_token interrupt = CatchInterrupt();
+  std::stop_source end_feed;
+  const std::stop_callback on_interrupt(interrupt,
+                                        [&] { end_feed.request_stop(); });
+  const std::jthread watcher([&](const std::stop_token& stop) {
+    if (AwaitDeletion(client, schedule_id, stop)) end_feed.request_stop();
+  });
+  v1::EventsRequest request;
+  request.set_until(v1::UNTIL_FOREVER);
+  EventStream feed = client.Events(request, end_feed.get_token());
+  if (auto due = FindDue(feed, schedule_id)) return due;
+  if (interrupt.stop_requested() || !end_feed.stop_requested()) {
+    RETURN_IF_ERROR(feed.status());
+  }
+  // It may have gone off just before it was deleted.
+  request.set_after(feed.cursor());
+  request.set_until(v1::UNTIL_NOW);
+  EventStream rest = client.Events(request, interrupt);
+  std::optional<v1::ReminderDue> due = FindDue(rest, schedule_id);
+  RETURN_IF_ERROR(rest.status());
+  return due;
 }
 
 class Remind final : public Action {
@@ -81,14 +141,13 @@ class Timer final : public Action {
     if (!waits_ || context.is_interactive()) Confirm(context, made);
     if (!waits_) return Exit::kOk;
     context.out().Flush();
-    EventStream feed = OpenFeed(client, v1::UNTIL_FOREVER);
-    for (const v1::Event& event : feed) {
-      const v1::ReminderDue& due = event.reminder_due();
-      if (due.schedule_id() != made.schedule().schedule_id()) continue;
-      Announce(context, due);
-      break;
+    ASSIGN_OR_RETURN(const std::optional<v1::ReminderDue> due,
+                     AwaitTimer(client, made.schedule().schedule_id()));
+    if (!due) {
+      context.Complain("the timer was deleted before it went off");
+      return Exit::kFailed;
     }
-    RETURN_IF_ERROR(feed.status());
+    Announce(context, *due);
     return Exit::kOk;
   }
 

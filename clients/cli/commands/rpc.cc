@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/context.h"
+#include "clients/cli/json_syntax.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output/json.h"
 #include "clients/cli/output/table.h"
@@ -17,6 +18,7 @@
 #include "google/protobuf/dynamic_message.h"
 #include "service/base/files.h"
 #include "service/base/status_macros.h"
+#include "service/base/user_input.h"
 
 namespace grokd::cli {
 namespace {
@@ -201,18 +203,23 @@ class CallMethod final : public RpcAction {
       const proto::MethodDescriptor& method, proto::Message& request) const {
     ASSIGN_OR_RETURN(const std::string input,
                      json_ == "-" ? ReadInput(json_) : json_);
-    std::vector<std::string> messages = {input};
-    if (method.client_streaming()) {
-      messages = absl::StrSplit(input, '\n', absl::SkipWhitespace());
-    }
-    for (std::string& message : messages) {
+    std::vector<absl::string_view> texts = {SkipByteOrderMark(input)};
+    const bool is_stream = method.client_streaming();
+    if (is_stream) texts = absl::StrSplit(SkipByteOrderMark(input), '\n');
+    std::vector<std::string> messages;
+    int line = 0;
+    for (const absl::string_view text : texts) {
+      ++line;
+      if (is_stream && absl::StripAsciiWhitespace(text).empty()) continue;
       request.Clear();
-      if (const absl::Status read = FromJson(message, request); !read.ok()) {
-        return absl::InvalidArgumentError(absl::StrCat("the request is not a ",
-                                                       request.GetTypeName(),
-                                                       ": ", read.message()));
+      const absl::Status read = FromJson(std::string(text), request);
+      if (!read.ok()) {
+        const absl::Status syntax = CheckJsonSyntax(text, line);
+        return absl::InvalidArgumentError(
+            absl::StrCat("the request is not a ", request.GetTypeName(), ": ",
+                         (syntax.ok() ? read : syntax).message()));
       }
-      message = request.SerializeAsString();
+      messages.push_back(request.SerializeAsString());
     }
     return messages;
   }

@@ -68,7 +68,8 @@ absl::StatusOr<std::string> ResolveSchedule(const Client& client,
 std::vector<Option> TimingOptions::Options() {
   return {
       Text("--cron", "FIELDS", cron_, "Such as '0 9 * * mon-fri' or @daily"),
-      Text("--every", "DURATION", every_, "Such as 45m or 1d, from now"),
+      Text("--every", "DURATION", every_,
+           "Such as 45m, 1d or weekly, from now"),
       Text("--at", "WHEN", at_,
            "Once: 10m, 6:30pm, 'tomorrow 9:00', '2027-06-15 09:00'"),
       Text("--tz", "ZONE", zone_, "Such as Europe/Paris, if not yours")};

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/goal_options.h"
@@ -15,6 +16,7 @@
 #include "clients/cli/output/format.h"
 #include "clients/cli/output/json.h"
 #include "clients/cli/output/schedule_text.h"
+#include "clients/cli/prompt_input.h"
 #include "service/base/status_macros.h"
 
 namespace grokd::cli {
@@ -22,6 +24,10 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 using v1::Schedule;
+
+// The service refuses these in a task's options. A task has its own --host.
+constexpr absl::string_view kUnfitOptions[] = {"--if-busy", "--request-id",
+                                               "--reset-terms", "--host"};
 
 std::string ShownId(const Context& context, const std::string& id) {
   return context.is_interactive() ? ShortId(id) : id;
@@ -51,10 +57,7 @@ class TaskOptions {
     options.push_back(Field("--host", "HOST", task_, Schedule::kHostFieldNumber,
                             "In a cluster, the host that has the directory"));
     for (Option& option : TurnOptions(turn_)) {
-      if (option.names == "--if-busy" || option.names == "--request-id" ||
-          option.names == "--host") {
-        continue;
-      }
+      if (absl::c_linear_search(kUnfitOptions, option.names)) continue;
       options.push_back(std::move(option));
     }
     return options;
@@ -62,7 +65,7 @@ class TaskOptions {
 
   absl::StatusOr<Schedule> Task(const Client& client, const std::string& prompt,
                                 bool is_new) {
-    ASSIGN_OR_RETURN(*task_.mutable_prompt(), ReadPrompt(prompt));
+    task_.set_prompt(prompt);
     RETURN_IF_ERROR(timing_.WriteTo(task_));
     RETURN_IF_ERROR(place_.WriteTo(client, task_, is_new));
     task_.mutable_model()->swap(*turn_.mutable_model());
@@ -86,16 +89,18 @@ class Add final : public Action {
  public:
   std::vector<Option> Options() override {
     std::vector<Option> options = {
-        Required(Text("PROMPT", "", prompt_, "What to ask, or - for stdin")),
+        Required(prompt_.Argument("PROMPT", "", "What to ask")),
         Text("--name", "NAME", name_, "What to call it")};
+    std::ranges::move(prompt_.Flags(), std::back_inserter(options));
     std::ranges::move(task_.Options(), std::back_inserter(options));
     return options;
   }
 
   absl::StatusOr<Exit> Run(Context& context) override {
+    ASSIGN_OR_RETURN(const std::string prompt, prompt_.Read(context));
     ASSIGN_OR_RETURN(const Client client, context.Connect());
     ASSIGN_OR_RETURN(Schedule task,
-                     task_.Task(client, prompt_, /*is_new=*/true));
+                     task_.Task(client, prompt, /*is_new=*/true));
     task.set_schedule_id(name_);
     ASSIGN_OR_RETURN(const auto made, CreateSchedule(client, std::move(task)));
     Confirm(context, made);
@@ -103,7 +108,7 @@ class Add final : public Action {
   }
 
  private:
-  std::string prompt_;
+  PromptInput prompt_;
   std::string name_;
   TaskOptions task_;
 };
@@ -111,11 +116,12 @@ class Add final : public Action {
 class Edit final : public ScheduleAction {
   std::vector<Option> MoreOptions() override {
     std::vector<Option> options = {
-        Text("--prompt", "TEXT", prompt_, "What to ask, or - for stdin"),
+        prompt_.Argument("--prompt", "TEXT", "What to ask"),
         Switch("--on-demand", is_on_demand_, "Run it only when asked"),
         Field("--clear", "FIELD", *update_.mutable_update_mask(),
               google::protobuf::FieldMask::kPathsFieldNumber,
               "Such as session_id or options.timeout (repeatable)")};
+    std::ranges::move(prompt_.Flags(), std::back_inserter(options));
     std::ranges::move(task_.Options(), std::back_inserter(options));
     return options;
   }
@@ -123,7 +129,8 @@ class Edit final : public ScheduleAction {
   absl::Status RunOn(Context& context, const Client& client,
                      const v1::ScheduleRequest& request) override {
     Schedule& changes = *update_.mutable_schedule();
-    ASSIGN_OR_RETURN(changes, task_.Task(client, prompt_, /*is_new=*/false));
+    ASSIGN_OR_RETURN(const std::string prompt, prompt_.Read(context));
+    ASSIGN_OR_RETURN(changes, task_.Task(client, prompt, /*is_new=*/false));
     AddPaths(changes, "");
     if (is_on_demand_) {
       if (changes.when_case() != Schedule::WHEN_NOT_SET) {
@@ -166,7 +173,7 @@ class Edit final : public ScheduleAction {
   }
 
   v1::UpdateScheduleRequest update_;
-  std::string prompt_;
+  PromptInput prompt_;
   bool is_on_demand_ = false;
   TaskOptions task_;
 };

@@ -1,5 +1,7 @@
 // grokctl status, sessions, turns, fork and delete.
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -14,6 +16,7 @@
 #include "clients/cli/output/format.h"
 #include "clients/cli/output/json.h"
 #include "clients/cli/output/table.h"
+#include "clients/cli/output/terms_text.h"
 #include "clients/cli/output/turn_text.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
@@ -66,26 +69,31 @@ class ShowStatus final : public SessionAction {
     if (session.queued_turns() > 0) {
       absl::StrAppend(&turns, " (", session.queued_turns(), " queued)");
     }
-    PrintFacts(context.out(),
-               {{"Session", {session.session_id(), Style::kBold}},
-                {"State", StateCell(session.state())},
-                {"Host", session.host()},
-                {"Directory", session.cwd()},
-                {"Model", session.model()},
-                {"Access", EnumName(session.access())},
-                {"Labels", Labels(session)},
-                {"Fork of", session.forked_from()},
-                {"Turns", turns},
-                {"Usage", DescribeUsage(session.usage())},
-                {"Created", When(context, session.create_time())},
-                {"Updated", When(context, session.update_time())},
-                {"Last turn", DescribeElapsed(last)},
-                {last.has_error() ? "Error" : "Answer", Gist(last)}});
+    std::vector<std::pair<std::string, Cell>> facts = {
+        {"Session", {session.session_id(), Style::kBold}},
+        {"State", StateCell(session.state())},
+        {"Host", session.host()},
+        {"Directory", session.cwd()},
+        {"Model", session.model()},
+        {"Labels", Labels(session)},
+        {"Fork of", session.forked_from()},
+        {"Turns", turns},
+        {"Usage", DescribeUsage(session.usage())},
+        {"Created", When(context, session.create_time())},
+        {"Updated", When(context, session.update_time())},
+        {"Last turn", DescribeElapsed(last)},
+        {last.has_error() ? "Error" : "Answer", Gist(last)}};
+    std::ranges::move(DescribeTerms(session.terms()),
+                      std::back_inserter(facts));
+    facts.emplace_back("Approved",
+                       absl::StrJoin(session.approved_tools(), ", "));
+    PrintFacts(context.out(), facts);
     for (const v1::Approval& approval : status.pending_approvals()) {
       context.out().Line(
           absl::StrCat("Needs approval: ", approval.approval_id(), " ",
                        DescribeApproval(approval)),
           Style::kYellow);
+      context.out().Line(DescribeAnswers(session_id, approval), Style::kDim);
     }
     return Exit::kOk;
   }

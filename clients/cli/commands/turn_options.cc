@@ -6,29 +6,43 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "clients/cli/json_syntax.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output/json.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
+#include "service/base/user_input.h"
 
 namespace grokd::cli {
 namespace {
 
 using Request = v1::RunRequest;
 
+bool IsInlineJson(const std::string& argument) {
+  return absl::StartsWith(SkipSpace(SkipByteOrderMark(argument)), "{");
+}
+
 // JSON that is given in place, or as the name of a file.
 absl::StatusOr<std::string> ReadJson(const std::string& argument) {
-  const bool is_json = absl::StartsWith(SkipSpace(argument), "{");
-  ASSIGN_OR_RETURN(std::string json, is_json ? argument : ReadInput(argument));
-  if (IsUtf8(json)) return json;
+  ASSIGN_OR_RETURN(const std::string json,
+                   IsInlineJson(argument) ? argument : ReadInput(argument));
+  if (IsUtf8(json)) return std::string(SkipByteOrderMark(json));
   return absl::InvalidArgumentError("is not UTF-8");
 }
 
+// An error names the file, if `json` came from one.
+absl::Status CheckSyntax(const std::string& argument, const std::string& json) {
+  const absl::Status syntax = CheckJsonSyntax(json);
+  if (syntax.ok()) return syntax;
+  return absl::InvalidArgumentError(absl::StrCat(
+      IsInlineJson(argument) ? "" : argument + " ", "has ", syntax.message()));
+}
+
 absl::Status SetSchema(Request& request, const std::string& argument) {
+  ASSIGN_OR_RETURN(const std::string json, ReadJson(argument));
   // As text, since an object would lose the order of its properties.
-  ASSIGN_OR_RETURN(*request.mutable_output_schema()->mutable_string_value(),
-                   ReadJson(argument));
-  return absl::OkStatus();
+  request.mutable_output_schema()->set_string_value(json);
+  return CheckSyntax(argument, json);
 }
 
 absl::Status AddImage(Request& request, const std::string& path) {
@@ -41,6 +55,8 @@ absl::Status AddMcpServers(Request& request, const std::string& argument) {
   Request read;
   // Other programs' files have more in them, such as each server's "type".
   absl::Status status = FromJson(json, read, /*ignore_unknown_fields=*/true);
+  // Only after a failure, as Protobuf forgives slips such as a trailing comma.
+  if (!status.ok()) RETURN_IF_ERROR(CheckSyntax(argument, json));
   if (read.mcp_servers().empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat(R"(needs {"mcpServers": {NAME: {"command" or "url"}}})",
@@ -50,6 +66,23 @@ absl::Status AddMcpServers(Request& request, const std::string& argument) {
     (*request.mutable_mcp_servers())[name] = server;
   }
   return status;
+}
+
+// Makes `option` take a path, or a name that does not begin with "~".
+Option WithHomeExpanded(Option option) {
+  option.set = [set = option.set](const std::string& text) {
+    return set(ExpandHome(text));
+  };
+  return option;
+}
+
+// Makes `option` refuse to go with --approve, which must be listed before it.
+Option UnlessApproving(const Request& request, Option option) {
+  option.set = [&request, set = option.set](const std::string& text) {
+    if (!request.always_approve()) return set(text);
+    return absl::InvalidArgumentError("cannot go with --approve");
+  };
+  return option;
 }
 
 }  // namespace
@@ -69,10 +102,16 @@ std::vector<Option> TurnOptions(Request& request) {
             "Reasoning"),
       field("--access", "ACCESS", Request::kAccessFieldNumber,
             "What it may touch"),
-      field("--no-approve", "", Request::kAlwaysApproveFieldNumber,
-            "End the turn at a tool call that needs approval"),
-      field("--ask", "", Request::kAskApprovalFieldNumber,
-            "Ask about a tool call that needs approval"),
+      field("--reset-terms", "", Request::kResetTermsFieldNumber,
+            "Drop the session's restrictions, but for those given here"),
+      field("--approve", "", Request::kAlwaysApproveFieldNumber,
+            "Run tools without asking, as a new session does"),
+      UnlessApproving(
+          request, field("--no-approve", "", Request::kAlwaysApproveFieldNumber,
+                         "End the turn at a tool call that needs approval")),
+      UnlessApproving(request,
+                      field("--ask", "", Request::kAskApprovalFieldNumber,
+                            "Ask about a tool call that needs approval")),
       field("--approval-timeout", "DURATION",
             Request::kApprovalTimeoutFieldNumber,
             "Deny it if there is no answer in this time (10m)"),
@@ -92,8 +131,9 @@ std::vector<Option> TurnOptions(Request& request) {
             "The most model calls"),
       field("--token-budget", "N", Request::kTokenBudgetFieldNumber,
             "End the turn once it has spent this many tokens"),
-      field("--agent", "NAME", Request::kAgentFieldNumber,
-            "The CLI's agent definition, by name or absolute path"),
+      WithHomeExpanded(
+          field("--agent", "NAME", Request::kAgentFieldNumber,
+                "The CLI's agent definition, by name or absolute path")),
       field("--rules", "TEXT", Request::kRulesFieldNumber,
             "Instructions to put before the prompt"),
       {"--image", "FILE", "A picture to show the model (repeatable)",
@@ -117,17 +157,11 @@ std::vector<Option> TurnOptions(Request& request) {
   };
 }
 
-absl::StatusOr<std::string> ReadPrompt(const std::string& argument) {
-  if (argument != "-") return argument;
-  ASSIGN_OR_RETURN(std::string prompt, ReadInput(argument));
-  if (IsUtf8(prompt)) return prompt;
-  return absl::InvalidArgumentError("standard input is not UTF-8");
-}
-
 absl::StatusOr<std::string> AbsoluteDirectory(const std::string& path) {
   std::error_code error;
-  std::string absolute = path.empty() ? std::filesystem::current_path(error)
-                                      : std::filesystem::absolute(path, error);
+  std::string absolute =
+      path.empty() ? std::filesystem::current_path(error)
+                   : std::filesystem::absolute(ExpandHome(path), error);
   if (error) return absl::ErrnoToStatus(error.value(), "the current directory");
   if (IsUtf8(absolute)) return absolute;
   return absl::InvalidArgumentError("the directory's name is not UTF-8");

@@ -12,13 +12,12 @@
 
 namespace grokd::cli {
 
-// All but the prompt, the session and the directory.
+// All but the prompt, the session and the directory. Each sets its field only
+// if it is given, so that the session's other terms stay as they are.
 std::vector<Option> TurnOptions(v1::RunRequest& request);
 
-// `argument`, or standard input if it is "-".
-absl::StatusOr<std::string> ReadPrompt(const std::string& argument);
-
-// The absolute form of `path`, or the current directory if it is empty.
+// The absolute form of `path`, or the current directory if it is empty. A
+// leading "~" is the home directory.
 absl::StatusOr<std::string> AbsoluteDirectory(const std::string& path);
 
 }  // namespace grokd::cli

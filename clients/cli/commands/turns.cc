@@ -16,6 +16,7 @@
 #include "clients/cli/output/format.h"
 #include "clients/cli/output/transcript.h"
 #include "clients/cli/output/turn_text.h"
+#include "clients/cli/prompt_input.h"
 #include "service/base/status_macros.h"
 
 namespace grokd::cli {
@@ -52,12 +53,20 @@ Exit Present(Context& context, const v1::Turn& turn) {
   return Conclude(context, turn);
 }
 
+void SayHowToApprove(Context& context, const std::string& session_id,
+                     const v1::Approval& approval) {
+  context.Complain("the turn waits for approval of " +
+                   DescribeApproval(approval));
+  context.err().Line(DescribeAnswers(session_id, approval));
+}
+
 // What `run` and `start` share.
 class NewTurn {
  public:
   std::vector<Option> Options() {
-    std::vector<Option> options = {Required(Text(
-        "PROMPT", "", prompt_, "What to ask, or - to read standard input"))};
+    std::vector<Option> options = {
+        Required(prompt_.Argument("PROMPT", "", "What to ask"))};
+    std::ranges::move(prompt_.Flags(), std::back_inserter(options));
     std::ranges::move(session_.Options(), std::back_inserter(options));
     std::ranges::move(TurnOptions(request_), std::back_inserter(options));
     return options;
@@ -65,14 +74,14 @@ class NewTurn {
 
   absl::StatusOr<v1::RunRequest> Request(Context& context) {
     RETURN_IF_ERROR(session_.Check());
-    ASSIGN_OR_RETURN(*request_.mutable_prompt(), ReadPrompt(prompt_));
+    ASSIGN_OR_RETURN(*request_.mutable_prompt(), prompt_.Read(context));
     RETURN_IF_ERROR(session_.WriteTo(context, request_));
     return request_;
   }
 
  private:
   v1::RunRequest request_;
-  std::string prompt_;
+  PromptInput prompt_;
   SessionChoice session_;
 };
 
@@ -91,11 +100,15 @@ class RunTurn final : public Action {
   absl::StatusOr<Exit> Run(Context& context) override {
     ASSIGN_OR_RETURN(const v1::RunRequest request, turn_.Request(context));
     ASSIGN_OR_RETURN(const Client client, context.Connect());
-    if (request.ask_approval() && !wait_.has_timeout()) {
-      ASSIGN_OR_RETURN(const ApprovalPrompt prompt, ApprovalPrompt::Open());
-      view_.ask = [&, prompt](const v1::Approval& approval) {
-        Ask(context, client, prompt, approval);
-      };
+    if (!wait_.has_timeout()) {
+      if (request.ask_approval())
+        RETURN_IF_ERROR(ApprovalPrompt::Open().status());
+      // A session that exists may ask because of its terms.
+      if (request.ask_approval() || !request.session_id().empty()) {
+        view_.ask = [&](const v1::Approval& approval) {
+          Ask(context, client, approval);
+        };
+      }
     }
     view_.stopping = CatchInterrupt();
     ASSIGN_OR_RETURN(const v1::StartResponse started, client.Start(request));
@@ -118,6 +131,7 @@ class RunTurn final : public Action {
       EventStream events = client.Follow(session, wait_.turn(), gave_up);
       RETURN_IF_ERROR(Transcript(context.out(), view_).Show(events));
     } else if (view_.ask) {
+      session.set_skip_deltas(true);
       EventStream events = client.Follow(session, wait_.turn(), gave_up);
       for (const v1::Event& event : events) {
         if (event.has_approval_requested())
@@ -126,12 +140,24 @@ class RunTurn final : public Action {
       RETURN_IF_ERROR(events.status());
     }
     ASSIGN_OR_RETURN(const v1::Turn turn, client.Wait(wait_, gave_up));
+    if (!turn.has_end_time()) ReportPendingApprovals(context, client);
     return is_live ? Conclude(context, turn) : Present(context, turn);
   }
 
-  void Ask(Context& context, const Client& client, const ApprovalPrompt& prompt,
+  void ReportPendingApprovals(Context& context, const Client& client) const {
+    const auto status = client.Status(wait_.session_id());
+    if (!status.ok()) return;
+    for (const v1::Approval& approval : status->pending_approvals()) {
+      SayHowToApprove(context, wait_.session_id(), approval);
+    }
+  }
+
+  void Ask(Context& context, const Client& client,
            const v1::Approval& approval) const {
-    const auto decision = prompt.Ask(approval, view_.stopping);
+    const absl::StatusOr<ApprovalPrompt> prompt = ApprovalPrompt::Open();
+    if (!prompt.ok())
+      return SayHowToApprove(context, wait_.session_id(), approval);
+    const auto decision = prompt->Ask(approval, view_.stopping);
     if (!decision) return;
     v1::ApproveRequest request;
     request.set_session_id(wait_.session_id());
@@ -276,7 +302,7 @@ std::vector<Command> TurnCommands() {
        {R"(grokctl run "Fix the failing test")",
         R"(grokctl run -c "Now update the docs")",
         R"(grokctl run --access read-only -t 10m "Review this" > review.md)",
-        R"((echo "Explain this:"; git diff) | grokctl run -)"},
+        R"(git diff | grokctl run "Explain this")"},
        Make<RunTurn>},
       {"start",
        "Start a turn, and print its session's id",

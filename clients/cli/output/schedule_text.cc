@@ -27,7 +27,13 @@ std::string DescribeTime(const Output& out,
 
 std::string DescribeTiming(const v1::Schedule& schedule) {
   if (schedule.has_cron()) return "cron " + schedule.cron();
-  if (schedule.has_every()) return "every " + schedule.every();
+  if (schedule.has_every()) {
+    // "daily" and "every 2h" read well as they are.
+    const std::string& every = schedule.every();
+    return every.ends_with("ly") || every.starts_with("every")
+               ? every
+               : "every " + every;
+  }
   return schedule.has_at() ? "once" : "on demand";
 }
 

@@ -52,6 +52,14 @@ void AddHead(absl::string_view text, absl::string_view sign, Style style,
   if (count < lines.size()) shown.push_back(Omitted(lines.size() - count));
 }
 
+void AddSearch(const v1::Search& search, std::vector<Cell>& shown) {
+  if (!search.query().empty())
+    shown.emplace_back("searched for: " + search.query());
+  for (const std::string& source : search.sources()) {
+    shown.emplace_back(source, Style::kDim);
+  }
+}
+
 std::string DescribeFailure(const v1::ToolFinished& end) {
   if (end.interrupted()) return "interrupted";
   if (end.exit_code() == 0) return "failed";
@@ -73,6 +81,7 @@ std::string SubjectOf(const v1::ToolStarted& call) {
 std::vector<Cell> DescribeEnd(const v1::ToolFinished& end) {
   std::vector<Cell> shown;
   if (end.failed() || end.has_exit_code()) AddTail(end.output(), shown);
+  AddSearch(end.search(), shown);
   for (const v1::Diff& diff : end.diffs()) {
     AddHead(diff.old_text(), "- ", Style::kRed, shown);
     AddHead(diff.new_text(), "+ ", Style::kGreen, shown);

@@ -15,7 +15,7 @@ namespace grokd::cli {
 std::string SubjectOf(const v1::ToolStarted& call);
 
 // What is worth showing of a call's end: a few lines of output or of its edits,
-// and how it failed. Often nothing.
+// a search's query and sources, and how it failed. Often nothing.
 std::vector<Cell> DescribeEnd(const v1::ToolFinished& end);
 
 std::vector<Cell> DescribePlan(const v1::Plan& plan);

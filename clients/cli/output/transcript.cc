@@ -26,6 +26,25 @@ constexpr std::array kFrames = {"⠋", "⠙", "⠹", "⠸", "⠼",
                                 "⠴", "⠦", "⠧", "⠇", "⠏"};
 constexpr absl::string_view kIndent = "    ";
 
+// Whether `event` can come between a message's first delta and its end.
+bool MayPrecedeRetraction(const v1::Event& event) {
+  return event.has_text_delta() || event.has_thought_delta() ||
+         event.has_notice() || event.has_usage() ||
+         event.line_case() != v1::Event::LINE_NOT_SET;
+}
+
+// Removes the deltas that `message` joins. `events` has no earlier message's.
+void DropDeltasOf(const v1::MessageComplete& message,
+                  std::vector<v1::Event>& events) {
+  const std::string& speaker = message.subagent_id();
+  std::erase_if(events, [&](const v1::Event& event) {
+    const v1::Delta& delta =
+        event.has_text_delta() ? event.text_delta() : event.thought_delta();
+    return (event.has_text_delta() || event.has_thought_delta()) &&
+           delta.subagent_id() == speaker;
+  });
+}
+
 }  // namespace
 
 Transcript::Transcript(Output& out, Options options)
@@ -41,11 +60,23 @@ Transcript::~Transcript() {
 }
 
 absl::Status Transcript::Show(EventStream& events) {
-  for (const v1::Event& event : events) {
+  // Deltas are held while more events have already arrived, so that a replay
+  // does not print text whose retraction is next.
+  std::vector<v1::Event> held;
+  const auto show_held = [&] {
     const std::scoped_lock lock(mutex_);
-    Show(event);
+    for (const v1::Event& event : held) Show(event);
+    held.clear();
     if (!events.has_backlog()) out_.Flush();
+  };
+  for (const v1::Event& event : events) {
+    if (event.message_complete().retracted()) {
+      DropDeltasOf(event.message_complete(), held);
+    }
+    held.push_back(event);
+    if (!events.has_backlog() || !MayPrecedeRetraction(event)) show_held();
   }
+  show_held();
   return events.status();
 }
 
@@ -131,13 +162,24 @@ void Transcript::ShowPrompt(const std::string& prompt) {
 }
 
 void Transcript::ShowMessage(const v1::MessageComplete& message) {
-  if (!has_had_deltas_) {
+  if (message.retracted()) {
+    ShowRetraction();
+  } else if (!has_had_deltas_) {
     ShowDelta(Block::kThought, message.thought());
     ShowDelta(Block::kText, message.text());
   }
   has_had_deltas_ = false;
+  has_printed_message_ = false;
   filter_ = {};
   out_.EndLine();
+}
+
+void Transcript::ShowRetraction() {
+  if (!has_printed_message_) return;
+  said_.clear();
+  ShowAside(
+      {"! Disregard the text above: that model call failed, and is made again.",
+       Style::kYellow});
 }
 
 void Transcript::ShowDelta(Block kind, const std::string& text) {
@@ -149,6 +191,7 @@ void Transcript::ShowDelta(Block kind, const std::string& text) {
     if (absl::StripAsciiWhitespace(text).empty()) return;
     Begin(kind);
   }
+  has_printed_message_ = true;
   out_.Print(filter_.Filter(text), is_thought ? Style::kDim : Style::kPlain);
 }
 
@@ -218,6 +261,7 @@ void Transcript::ShowEnd(const v1::Turn& turn) {
   said_.clear();
   activity_.clear();
   has_had_deltas_ = false;
+  has_printed_message_ = false;
 }
 
 void Transcript::Begin(Block block) {

@@ -37,7 +37,8 @@ class Transcript {
   Transcript(Output& out, Options options);
   ~Transcript();
 
-  // Shows the stream's events until it ends, and returns its status.
+  // Shows the stream's events until it ends, and returns its status. Text that
+  // the model retracts is left out, or marked as void if it is already printed.
   absl::Status Show(EventStream& events);
 
  private:
@@ -58,6 +59,7 @@ class Transcript {
   void ShowApproval(const v1::Approval& approval);
   void ShowPrompt(const std::string& prompt);
   void ShowMessage(const v1::MessageComplete& message);
+  void ShowRetraction();
   void ShowDelta(Block kind, const std::string& text);
   void BeginCall(const v1::ToolStarted& call);
   void ShowPlan(const v1::Plan& plan);
@@ -75,8 +77,9 @@ class Transcript {
   std::mutex mutex_;  // Guards `out_` and what follows.
   Block block_ = Block::kNone;
   ControlFilter filter_;
-  bool has_had_deltas_ = false;  // In this model response.
-  std::string said_;             // The text since the last tool call.
+  bool has_had_deltas_ = false;       // In this model response.
+  bool has_printed_message_ = false;  // Any of this model response.
+  std::string said_;                  // The text since the last tool call.
   std::map<std::string, v1::ToolStarted> open_calls_;
   bool awaits_plan_ = false;
   std::string last_call_id_;  // That of the heading that is lowest on screen.
