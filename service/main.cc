@@ -184,9 +184,9 @@ class Service {
     const rpc::Server::Options options{
         socket_, runtime_.cli.installation().AgentSocket(), settings_.listener,
         settings_.keepalive};
-    CO_ASSIGN_OR_RETURN(
-        const auto server,
-        rpc::Server::Start(runtime_.loop, options, methods_, credentials_));
+    CO_ASSIGN_OR_RETURN(const auto server,
+                        rpc::Server::Start(runtime_.loop, options, methods_,
+                                           credentials_, request_budget_));
     absl::Status status = co_await webhooks_.Start();
     if (status.ok()) status = co_await sessions_.Recover();
     if (status.ok()) status = co_await jobs_.Recover();
@@ -252,8 +252,9 @@ class Service {
   rpc::Methods methods_;
   std::optional<cluster::Member> member_;
   std::optional<rpc::Forwarder> forwarder_;
-  http::Server web_{runtime_.loop, settings_.http, methods_, credentials_,
-                    runtime_.store};
+  rpc::RequestBudget request_budget_{runtime_.loop};
+  http::Server web_{runtime_.loop, settings_.http,  methods_,
+                    credentials_,  request_budget_, runtime_.store};
   rpc::Console console_{[this] { return web_.public_url(); }, tokens_};
   Flag draining_;
   Flag hurry_;

@@ -145,19 +145,19 @@ Task<absl::StatusOr<absl::string_view>> Connection::ReadBodyPiece() {
   co_return absl::InvalidArgumentError("the request's body is malformed");
 }
 
-Task<absl::StatusOr<std::string>> Connection::ReadBody(size_t max_bytes) {
+Task<absl::StatusOr<std::string>> Connection::ReadBody(
+    absl::FunctionRef<absl::Status(size_t)> admit) {
   const std::shared_ptr<void> timer = LimitTime();
+  const size_t announced = request_->parser.content_length().value_or(0);
+  CO_RETURN_IF_ERROR(admit(announced));
   std::string body;
+  body.reserve(announced);
   while (!request_->parser.is_done()) {
     CO_ASSIGN_OR_RETURN(const absl::string_view piece,
                         co_await ReadBodyPiece());
+    const size_t size = body.size() + piece.size();
+    if (size > announced) CO_RETURN_IF_ERROR(admit(size));
     body.append(piece.data(), piece.size());
-    if (std::max<uint64_t>(body.size(),
-                           request_->parser.content_length().value_or(0)) >
-        max_bytes) {
-      co_return absl::ResourceExhaustedError(
-          absl::StrCat("the request is over ", max_bytes >> 20, " MiB"));
-    }
   }
   if (input_.empty()) loop_.Spawn(Fill());  // To notice if the peer goes.
   co_return body;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "service/async/signal.h"
@@ -48,8 +49,11 @@ class Connection {
   absl::string_view path() const;
   std::optional<absl::string_view> Header(absl::string_view name) const;
 
-  // A body that nobody asks for, as a stranger's, takes no memory.
-  Task<absl::StatusOr<std::string>> ReadBody(size_t max_bytes);
+  // A body that nobody asks for, as a stranger's, takes no memory. `admit` is
+  // given its size before that much is kept, and may refuse it. A body in
+  // chunks is admitted again as it grows.
+  Task<absl::StatusOr<std::string>> ReadBody(
+      absl::FunctionRef<absl::Status(size_t)> admit);
 
   // Sends the whole of a response.
   Task<> Respond(const Response& response);

@@ -1,20 +1,17 @@
 #include "service/http/port.h"
 
-#include <netinet/tcp.h>
 #include <openssl/x509v3.h>
 
-#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "boost/asio/io_context.hpp"
 #include "boost/asio/ip/tcp.hpp"
-#include "boost/asio/ip/v6_only.hpp"
 #include "boost/asio/ssl.hpp"
 #include "boost/asio/write.hpp"
-#include "service/async/signal.h"
 #include "service/base/status_macros.h"
+#include "service/rpc/acceptor.h"
 
 namespace grokd::http {
 namespace {
@@ -22,11 +19,6 @@ namespace {
 namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
-
-// After a failure to accept, such as for want of descriptors.
-constexpr absl::Duration kAcceptPause = absl::Milliseconds(100);
-constexpr int kKeepaliveProbes = 3;
-constexpr int kMaxKeepaliveSeconds = 32767;  // The kernel's limit.
 
 // Runs an operation of Asio's, which `start(handler)` begins. Gives how many
 // bytes it moved, or nothing if it failed.
@@ -60,8 +52,11 @@ std::string CommonName(const X509* certificate) {
 
 class TcpStream final : public Stream {
  public:
-  TcpStream(tcp::socket socket, std::optional<asio::ssl::context>& tls)
-      : socket_(std::move(socket)) {
+  TcpStream(tcp::socket socket, std::optional<asio::ssl::context>& tls,
+            rpc::Acceptor& acceptor)
+      : socket_(std::move(socket)),
+        acceptor_(acceptor),
+        peer_(rpc::PeerOf(socket_.native_handle())) {
     if (tls) tls_.emplace(socket_, *tls);
   }
 
@@ -96,10 +91,11 @@ class TcpStream final : public Stream {
     socket_.close(ignored);  // NOLINT(bugprone-unused-return-value)
   }
 
-  std::string peer() const override {
-    error_code ignored;
-    return socket_.remote_endpoint(ignored).address().to_string();
+  void NoteCall(bool has_credentials) override {
+    acceptor_.NoteCall(peer_, has_credentials);
   }
+
+  std::string peer() const override { return peer_; }
 
   std::optional<std::string> CertifiedName() override {
     const X509* certificate =
@@ -110,6 +106,8 @@ class TcpStream final : public Stream {
 
  private:
   tcp::socket socket_;
+  rpc::Acceptor& acceptor_;
+  const std::string peer_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
 };
 
@@ -135,45 +133,30 @@ asio::ssl::context TlsContext(const rpc::Listener& listener) {
 
 class TcpPort final : public Port {
  public:
-  // Throws if it cannot listen.
+  // Throws if a TLS file cannot be used.
   TcpPort(Loop& loop, const rpc::Listener& listener, const std::string& host,
-          absl::Duration keepalive)
-      : loop_(loop), acceptor_(loop.context()) {
+          rpc::TcpSockets tcp)
+      : loop_(loop) {
     if (!listener.tls_cert.empty()) tls_.emplace(TlsContext(listener));
-    const std::string name(
-        absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
-    const std::string port =
-        listener.address.substr(listener.address.rfind(':') + 1);
-    const tcp::endpoint endpoint =
-        *tcp::resolver(loop.context())
-             .resolve(name, port, tcp::resolver::numeric_service)
-             .begin();
-    acceptor_.open(endpoint.protocol());
-    SetInheritedOptions(keepalive);
-    if (endpoint.address().is_v6()) {
-      acceptor_.set_option(asio::ip::v6_only(false));
-    }
-    acceptor_.bind(endpoint);
-    acceptor_.listen();
-    url_ = absl::StrCat(tls_ ? "https://" : "http://", host, ":",
-                        acceptor_.local_endpoint().port());
+    url_ = absl::StrCat(tls_ ? "https://" : "http://", host, ":", tcp.port);
+    acceptor_ = rpc::Acceptor::Create(loop, url_, std::move(tcp.sockets),
+                                      rpc::Share::kHttpPort);
   }
 
-  Task<std::unique_ptr<Stream>> Accept() override {
-    while (acceptor_.is_open()) {
+  void Accept(std::function<void(std::unique_ptr<Stream>)> serve) override {
+    acceptor_->Start([this, serve = std::move(serve)](Fd connection) {
       tcp::socket socket(loop_.context());
-      const std::optional<size_t> accepted = co_await Perform(
-          [&](auto handler) { acceptor_.async_accept(socket, handler); });
-      if (!acceptor_.is_open()) break;
-      if (accepted) {
-        co_return std::make_unique<TcpStream>(std::move(socket), tls_);
-      }
-      co_await WaitFor(loop_, After(kAcceptPause));
-    }
-    co_return nullptr;
+      error_code error;
+      // Reading and writing do not depend on the version of IP.
+      // NOLINTNEXTLINE(bugprone-unused-return-value)
+      socket.assign(tcp::v6(), connection.get(), error);
+      if (error) return;
+      std::ignore = connection.Release();
+      serve(std::make_unique<TcpStream>(std::move(socket), tls_, *acceptor_));
+    });
   }
 
-  void Close() override { acceptor_.close(); }
+  Task<> Close() override { return acceptor_->Close(); }
 
   const std::string& url() const override { return url_; }
 
@@ -184,24 +167,8 @@ class TcpPort final : public Port {
   }
 
  private:
-  // On Linux each connection has these from the socket that accepts it.
-  void SetInheritedOptions(absl::Duration keepalive) {
-    acceptor_.set_option(tcp::acceptor::reuse_address(true));
-    acceptor_.set_option(tcp::acceptor::keep_alive(true));
-    acceptor_.set_option(tcp::no_delay(true));
-    const int seconds = static_cast<int>(std::min<int64_t>(
-        absl::ToInt64Seconds(keepalive), kMaxKeepaliveSeconds));
-    for (const auto& [option, value] :
-         {std::pair(TCP_KEEPIDLE, seconds),
-          std::pair(TCP_KEEPINTVL, std::max(1, seconds / kKeepaliveProbes)),
-          std::pair(TCP_KEEPCNT, kKeepaliveProbes)}) {
-      setsockopt(acceptor_.native_handle(), IPPROTO_TCP, option, &value,
-                 sizeof value);
-    }
-  }
-
   Loop& loop_;
-  tcp::acceptor acceptor_;
+  std::unique_ptr<rpc::Acceptor> acceptor_;
   std::optional<asio::ssl::context> tls_;
   std::string url_;
 };
@@ -213,12 +180,16 @@ absl::StatusOr<std::unique_ptr<Port>> Port::Open(Loop& loop,
                                                  absl::Duration keepalive) {
   ASSIGN_OR_RETURN(const std::string host,
                    rpc::CheckListener(listener, "--http"));
-  try {
-    return std::make_unique<TcpPort>(loop, listener, host, keepalive);
-  } catch (const boost::system::system_error& error) {
+  const auto failure = [&](absl::string_view cause) {
     return absl::UnavailableError(
-        absl::StrCat("cannot serve --http=", listener.address, ": ",
-                     error.code().message()));
+        absl::StrCat("cannot serve --http=", listener.address, ": ", cause));
+  };
+  auto tcp = rpc::ListenOnTcp(listener, host, keepalive);
+  if (!tcp.ok()) return failure(tcp.status().message());
+  try {
+    return std::make_unique<TcpPort>(loop, listener, host, *std::move(tcp));
+  } catch (const boost::system::system_error& error) {
+    return failure(error.code().message());
   }
 }
 

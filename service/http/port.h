@@ -3,6 +3,7 @@
 #ifndef SERVICE_HTTP_PORT_H_
 #define SERVICE_HTTP_PORT_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,9 @@ class Stream {
   // Makes every operation fail, those under way too.
   virtual void Close() = 0;
 
+  // Records that a call was let in: see rpc::Acceptor.
+  virtual void NoteCall(bool has_credentials) = 0;
+
   virtual std::string peer() const = 0;
   // The name in the peer's certificate, if it sent one. TLS has verified it.
   virtual std::optional<std::string> CertifiedName() = 0;
@@ -41,9 +45,9 @@ class Port {
       Loop& loop, const rpc::Listener& listener, absl::Duration keepalive);
   virtual ~Port() = default;
 
-  // Null once the port is closed.
-  virtual Task<std::unique_ptr<Stream>> Accept() = 0;
-  virtual void Close() = 0;
+  // Gives each connection to `serve`, until the port is closed.
+  virtual void Accept(std::function<void(std::unique_ptr<Stream>)> serve) = 0;
+  virtual Task<> Close() = 0;
 
   // As "https://HOST:PORT", with the port that was chosen.
   virtual const std::string& url() const = 0;

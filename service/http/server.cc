@@ -30,11 +30,13 @@ Response FileAt(absl::string_view path) {
 }  // namespace
 
 Server::Server(Loop& loop, Options options, const rpc::Methods& methods,
-               const rpc::Credentials& credentials, store::Store& store)
+               const rpc::Credentials& credentials, rpc::RequestBudget& budget,
+               store::Store& store)
     : loop_(loop),
       options_(std::move(options)),
       methods_(methods),
       credentials_(credentials),
+      budget_(budget),
       metrics_{{kMetricsPath, MetricsPage(store)}} {}
 
 absl::Status Server::Listen(absl::Duration keepalive) {
@@ -44,11 +46,14 @@ absl::Status Server::Listen(absl::Duration keepalive) {
 }
 
 void Server::Accept() {
-  if (port_ != nullptr) loop_.Spawn(AcceptConnections());
+  if (port_ == nullptr) return;
+  port_->Accept([this](std::unique_ptr<Stream> stream) {
+    loop_.Spawn(Serve(std::move(stream)));
+  });
 }
 
 Task<> Server::Shutdown() {
-  if (port_ != nullptr) port_->Close();
+  if (port_ != nullptr) co_await port_->Close();
   std::ranges::for_each(connections_, &Connection::CloseWhenIdle);
   const std::shared_ptr<void> timer = loop_.At(After(kShutdownGrace), [this] {
     std::ranges::for_each(connections_, &Connection::Close);
@@ -65,14 +70,6 @@ std::string Server::public_url() const {
       url(), {{"//0.0.0.0:", "//localhost:"}, {"[::]", "localhost"}});
 }
 
-Task<> Server::AcceptConnections() {
-  while (true) {
-    std::unique_ptr<Stream> stream = co_await port_->Accept();
-    if (stream == nullptr) break;
-    loop_.Spawn(Serve(std::move(stream)));
-  }
-}
-
 Task<> Server::Serve(std::unique_ptr<Stream> stream) {
   const auto connection =
       connections_.emplace(connections_.end(), loop_, std::move(stream));
@@ -87,7 +84,7 @@ Task<> Server::Serve(std::unique_ptr<Stream> stream) {
 
 Task<> Server::Answer(Connection& connection) {
   const absl::string_view method = connection.method();
-  WebCall call(connection, credentials_);
+  WebCall call(connection, credentials_, budget_);
   if (const std::optional<Response> refusal = RefuseStranger(connection)) {
     co_await connection.Respond(*refusal);
   } else if (method == "POST") {

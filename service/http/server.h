@@ -12,6 +12,7 @@
 #include "service/http/port.h"
 #include "service/rpc/call.h"
 #include "service/rpc/credentials.h"
+#include "service/rpc/request_budget.h"
 #include "service/store/store.h"
 
 namespace grokd::http {
@@ -20,7 +21,8 @@ namespace grokd::http {
 class Server {
  public:
   Server(Loop& loop, Options options, const rpc::Methods& methods,
-         const rpc::Credentials& credentials, store::Store& store);
+         const rpc::Credentials& credentials, rpc::RequestBudget& budget,
+         store::Store& store);
 
   // Takes the port, if there is to be one. Requests wait until Accept.
   absl::Status Listen(absl::Duration keepalive);
@@ -35,7 +37,6 @@ class Server {
   std::string public_url() const;
 
  private:
-  Task<> AcceptConnections();
   Task<> Serve(std::unique_ptr<Stream> stream);
   Task<> Answer(Connection& connection);
   std::optional<Response> RefuseStranger(const Connection& connection) const;
@@ -45,6 +46,7 @@ class Server {
   const Options options_;
   const rpc::Methods& methods_;
   const rpc::Credentials& credentials_;
+  rpc::RequestBudget& budget_;
   rpc::Methods metrics_;
   std::unique_ptr<Port> port_;
   std::list<Connection> connections_;

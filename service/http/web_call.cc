@@ -1,5 +1,6 @@
 #include "service/http/web_call.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -95,6 +96,7 @@ Task<> WebCall::ServeRpc(const rpc::Methods& methods) {
   }
   const std::string path(connection_.path());
   const absl::Status status = co_await Dispatch(methods, path);
+  claim_.Release();
   const std::optional<absl::Cord> reply = TakeReply();
   Response last = Frames();
   if (status.ok() && reply) AppendFrame(Frame::kMessage, *reply, last.body);
@@ -108,6 +110,7 @@ Task<> WebCall::ServePage(const rpc::Methods& pages,
   const absl::Status status = co_await Dispatch(pages, path);
   Response response{.body = absl::StrCat(status.message(), "\n")};
   if (status.ok()) {
+    connection_.stream().NoteCall(has_credentials());
     response.content_type = content_type;
     response.body = std::string(TakeReply().value_or(absl::Cord()));
   } else if (absl::IsUnauthenticated(status)) {
@@ -121,18 +124,37 @@ Task<> WebCall::ServePage(const rpc::Methods& pages,
 
 Task<absl::StatusOr<bool>> WebCall::Read(google::protobuf::Message& request) {
   if (!body_) {
+    connection_.stream().NoteCall(has_credentials());
     if (const auto header = Header("grpc-timeout")) {
       CO_ASSIGN_OR_RETURN(const absl::Duration timeout, ParseTimeout(*header));
       deadline_ = absl::Now() + timeout;
     }
-    CO_ASSIGN_OR_RETURN(body_, co_await connection_.ReadBody(
-                                   rpc::kMaxRequestBytes + kPrefixBytes));
+    const auto admit = [this](size_t bytes) { return AdmitBody(bytes); };
+    CO_ASSIGN_OR_RETURN(body_, co_await connection_.ReadBody(admit));
     unread_ = *body_;
   }
   if (unread_.empty()) co_return false;
   CO_ASSIGN_OR_RETURN(const absl::string_view message, TakeMessage(unread_));
-  CO_RETURN_IF_ERROR(rpc::Decode(message, request));
+  const auto decode = [&] { return rpc::Decode(message, request); };
+  const size_t bytes = body_->size() - kPrefixBytes;
+  const absl::Status status = co_await claim_.Decode(bytes, request, decode);
+  // The call may go on for hours. A large body is taken to be one request.
+  if (bytes > rpc::kSmallRequestBytes) unread_ = {};
+  if (unread_.empty()) std::string().swap(*body_);
+  CO_RETURN_IF_ERROR(status);
   co_return true;
+}
+
+absl::Status WebCall::AdmitBody(size_t bytes) {
+  bytes -= std::min(bytes, kPrefixBytes);
+  if (bytes > rpc::kMaxRequestBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the request is over ", rpc::kMaxRequestBytes >> 20, " MiB"));
+  }
+  if (!has_credentials() && bytes > rpc::kSmallRequestBytes) {
+    return rpc::TooLargeWithoutCredentials();
+  }
+  return claim_.Resize(bytes);
 }
 
 Task<bool> WebCall::Send(absl::Cord response) {

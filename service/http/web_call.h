@@ -6,6 +6,7 @@
 
 #include "service/http/connection.h"
 #include "service/rpc/incoming_call.h"
+#include "service/rpc/request_budget.h"
 
 namespace grokd::http {
 
@@ -13,8 +14,9 @@ namespace grokd::http {
 // handlers that gRPC's calls do.
 class WebCall final : public rpc::IncomingCall {
  public:
-  WebCall(Connection& connection, const rpc::Credentials& credentials)
-      : IncomingCall(credentials), connection_(connection) {}
+  WebCall(Connection& connection, const rpc::Credentials& credentials,
+          rpc::RequestBudget& budget)
+      : IncomingCall(credentials), connection_(connection), claim_(budget) {}
 
   // Answers a POST in gRPC-Web's binary format.
   Task<> ServeRpc(const rpc::Methods& methods);
@@ -27,7 +29,10 @@ class WebCall final : public rpc::IncomingCall {
     return connection_.Header(name);
   }
   Task<absl::StatusOr<bool>> Read(google::protobuf::Message& request) override;
-  Flag& cancelled() override { return connection_.closed(); }
+  Flag& cancelled() override {
+    claim_.Release();
+    return connection_.closed();
+  }
   // It is known once the request has been read.
   absl::Time deadline() const override { return deadline_; }
 
@@ -39,7 +44,11 @@ class WebCall final : public rpc::IncomingCall {
   }
   Task<bool> Send(absl::Cord response) override;
 
+  bool has_credentials() const { return !requester().name.empty(); }
+  absl::Status AdmitBody(size_t bytes);
+
   Connection& connection_;
+  rpc::RequestBudget::Claim claim_;
   std::optional<std::string> body_;
   absl::string_view unread_;
   absl::Time deadline_ = absl::InfiniteFuture();

@@ -35,7 +35,8 @@ class Call {
   virtual std::optional<absl::string_view> Header(
       absl::string_view name) const = 0;
 
-  // Reads the next request. False when there are no more.
+  // Reads the next request. False when there are no more. A large one fails
+  // with kOverloaded if the RequestBudget has no room for it.
   virtual Task<absl::StatusOr<bool>> Read(
       google::protobuf::Message& request) = 0;
 
@@ -51,7 +52,9 @@ class Call {
   // When the caller will stop waiting, if it has said.
   virtual absl::Time deadline() const { return absl::InfiniteFuture(); }
 
-  // Set when the caller has gone away.
+  // Set when the caller has gone away. A handler asks for this when it begins
+  // to wait, so asking also gives back the request's part of the RequestBudget.
+  // Store or drop a large request first.
   virtual Flag& cancelled() = 0;
 
  protected:

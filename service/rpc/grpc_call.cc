@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "grpcpp/security/auth_context.h"
 #include "service/rpc/decode.h"
 #include "service/rpc/wire_status.h"
@@ -12,6 +14,42 @@ namespace {
 
 // Below this, a copy costs less than sharing.
 constexpr size_t kMinSharedBytes = 4096;
+
+// gRPC tells the size of a request only when all of it is in memory. So one
+// that can be large, and has not arrived after this long, counts as the
+// largest.
+constexpr absl::Duration kArrivalGrace = absl::Milliseconds(100);
+
+// Whether requests of a type carry a prompt. No other has a use for much room.
+bool CanBeLarge(const google::protobuf::Descriptor& type) {
+  const std::string& name = type.name();
+  return name == "RunRequest" || name == "SetGoalRequest" ||
+         name == "CreateScheduleRequest" || name == "UpdateScheduleRequest";
+}
+
+// gRPC's "ipv6:%5B::1%5D:80", as PeerOf has it. Empty for a Unix socket.
+std::string TcpPeer(absl::string_view uri) {
+  if (!absl::ConsumePrefix(&uri, "ipv4:") &&
+      !absl::ConsumePrefix(&uri, "ipv6:")) {
+    return "";
+  }
+  std::string peer = absl::StrReplaceAll(uri, {{"%5B", "["}, {"%5D", "]"}});
+  if (const size_t zone = peer.find('%'); zone != std::string::npos) {
+    peer.erase(zone, peer.find(']') - zone);
+  }
+  return peer;
+}
+
+// Empties `buffer`, so that the request is not in memory twice while parsed.
+absl::Status DecodeBuffer(grpc::ByteBuffer& buffer,
+                          google::protobuf::Message& request) {
+  grpc::Slice bytes;
+  const bool is_whole = buffer.DumpToSingleSlice(&bytes).ok();
+  buffer.Clear();
+  if (!is_whole) return InvalidField("request", "cannot be read");
+  return Decode({reinterpret_cast<const char*>(bytes.begin()), bytes.size()},
+                request);
+}
 
 grpc::Status ToGrpc(const absl::Status& status) {
   const WireStatus wire = ToWire(status);
@@ -72,6 +110,7 @@ Task<bool> GrpcCall::Accept(grpc::AsyncGenericService& service,
 Task<> GrpcCall::Serve(const Methods& methods) {
   loop_.Spawn(AwaitEnd());
   const absl::Status status = co_await Dispatch(methods, context_.method());
+  claim_.Release();
   std::optional<absl::Cord> reply = TakeReply();
   Completion finished;
   Start(finished, [&] {
@@ -83,11 +122,14 @@ Task<> GrpcCall::Serve(const Methods& methods) {
     }
   });
   co_await finished;
+  while (reading_ != nullptr && !reading_->done.is_set()) {
+    co_await WaitFor(loop_, kNever, reading_->done);
+  }
   while (!is_over_.is_set()) co_await WaitFor(loop_, kNever, is_over_);
 }
 
-// Most writes complete as they start. Taking that completion here spares
-// waking the poller, only for it to wake the loop.
+// Most reads and writes complete as they start. Taking that completion here
+// spares waking the poller, only for it to wake the loop.
 void GrpcCall::Start(Completion& completion,
                      absl::FunctionRef<void()> operation) {
   void* tag = nullptr;
@@ -139,18 +181,57 @@ std::optional<std::string> GrpcCall::CertifiedName() const {
 }
 
 Task<absl::StatusOr<bool>> GrpcCall::Read(google::protobuf::Message& request) {
-  grpc::ByteBuffer buffer;
-  Completion read;
-  stream_.Read(&buffer, &read);
-  const bool has_request = co_await read;
-  if (!has_request) co_return false;
-  grpc::Slice bytes;
-  if (!buffer.DumpToSingleSlice(&bytes).ok()) {
-    co_return InvalidField("request", "cannot be read");
+  const bool has_credentials = !requester().name.empty();
+  const std::string tcp_peer = port_ == nullptr ? "" : TcpPeer(peer());
+  if (!tcp_peer.empty()) port_->NoteCall(tcp_peer, has_credentials);
+
+  reading_ = std::make_unique<Reading>();
+  Start(reading_->completion,
+        [&] { stream_.Read(&reading_->buffer, &reading_->completion); });
+  loop_.Spawn(AwaitRead());
+  if (!has_credentials && !tcp_peer.empty()) {
+    CO_RETURN_IF_ERROR(co_await AwaitAnonymousRequest(tcp_peer));
   }
-  CO_RETURN_IF_ERROR(Decode(
-      {reinterpret_cast<const char*>(bytes.begin()), bytes.size()}, request));
+  CO_RETURN_IF_ERROR(co_await AwaitRequest(*request.GetDescriptor()));
+  const std::unique_ptr<Reading> read = std::move(reading_);
+  const bool has_request = co_await read->completion;
+  if (!has_request) co_return false;
+
+  const size_t bytes = read->buffer.Length();
+  if (!has_credentials && bytes > kSmallRequestBytes) {
+    co_return TooLargeWithoutCredentials();
+  }
+  const auto decode = [&] { return DecodeBuffer(read->buffer, request); };
+  CO_RETURN_IF_ERROR(co_await claim_.Decode(bytes, request, decode));
   co_return true;
+}
+
+Task<> GrpcCall::AwaitRead() {
+  co_await reading_->completion;
+  reading_->done.Set();
+}
+
+// The kernel's count shows a large request before gRPC has all of it.
+Task<absl::Status> GrpcCall::AwaitAnonymousRequest(const std::string& peer) {
+  const uint64_t limit = port_->AnonymousBytes(peer) + kSmallRequestBytes;
+  while (!reading_->done.is_set()) {
+    if (port_->AnonymousBytes(peer) > limit) {
+      co_return TooLargeWithoutCredentials();
+    }
+    co_await WaitFor(loop_, After(kArrivalGrace), reading_->done);
+  }
+  co_return absl::OkStatus();
+}
+
+Task<absl::Status> GrpcCall::AwaitRequest(
+    const google::protobuf::Descriptor& type) {
+  Flag& done = reading_->done;
+  if (!done.is_set() && CanBeLarge(type)) {
+    co_await WaitFor(loop_, After(kArrivalGrace), done);
+    if (!done.is_set()) CO_RETURN_IF_ERROR(claim_.Resize(kMaxRequestBytes));
+  }
+  while (!done.is_set()) co_await WaitFor(loop_, kNever, done);
+  co_return absl::OkStatus();
 }
 
 Task<bool> GrpcCall::Send(absl::Cord response) {

@@ -2,13 +2,16 @@
 #define SERVICE_RPC_GRPC_CALL_H_
 
 #include <coroutine>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "grpcpp/generic/async_generic_service.h"
 #include "service/async/loop.h"
+#include "service/rpc/acceptor.h"
 #include "service/rpc/incoming_call.h"
+#include "service/rpc/request_budget.h"
 
 namespace grokd::rpc {
 
@@ -38,8 +41,10 @@ void Poll(grpc::CompletionQueue& queue, Loop& loop);
 // A call that gRPC carries.
 class GrpcCall final : public IncomingCall {
  public:
-  GrpcCall(Loop& loop, const Credentials& credentials)
-      : IncomingCall(credentials), loop_(loop) {}
+  // `port` is that of the TCP port, or null if there is none.
+  GrpcCall(Loop& loop, const Credentials& credentials, RequestBudget& budget,
+           Acceptor* port)
+      : IncomingCall(credentials), loop_(loop), port_(port), claim_(budget) {}
 
   // Waits for a client to make the call. False if the server has shut down.
   Task<bool> Accept(grpc::AsyncGenericService& service,
@@ -52,7 +57,10 @@ class GrpcCall final : public IncomingCall {
       absl::string_view name) const override;
   Task<absl::StatusOr<bool>> Read(google::protobuf::Message& request) override;
   absl::Time deadline() const override;
-  Flag& cancelled() override { return is_over_; }
+  Flag& cancelled() override {
+    claim_.Release();
+    return is_over_;
+  }
 
  private:
   Entrance entrance() const override;
@@ -60,10 +68,23 @@ class GrpcCall final : public IncomingCall {
   std::optional<std::string> CertifiedName() const override;
   Task<bool> Send(absl::Cord response) override;
 
+  // A read, which goes on after its request has been refused.
+  struct Reading {
+    grpc::ByteBuffer buffer;
+    Completion completion;
+    Flag done;
+  };
+
   Task<> AwaitEnd();
+  Task<> AwaitRead();
+  Task<absl::Status> AwaitAnonymousRequest(const std::string& peer);
+  Task<absl::Status> AwaitRequest(const google::protobuf::Descriptor& type);
   void Start(Completion& completion, absl::FunctionRef<void()> operation);
 
   Loop& loop_;
+  Acceptor* const port_;
+  RequestBudget::Claim claim_;
+  std::unique_ptr<Reading> reading_;
   grpc::CompletionQueue* queue_ = nullptr;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};

@@ -1,11 +1,13 @@
 #include "service/rpc/server.h"
 
-#include <sys/stat.h>
-#include <sys/un.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
@@ -13,6 +15,7 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "service/rpc/acceptor.h"
 #include "service/rpc/grpc_call.h"
 #include "service/rpc/library_logs.h"
 
@@ -22,7 +25,26 @@ namespace {
 constexpr absl::Duration kShutdownGrace = absl::Seconds(1);
 
 // gRPC cancels new calls when too many wait to be asked for.
-constexpr int kAcceptors = 16;
+constexpr int kCallsAskedFor = 16;
+
+// gRPC does not report that it cannot use the credentials of connections that
+// it is handed.
+bool AreTlsFilesValid(const Listener& listener) {
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> owner(
+      SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  SSL_CTX* const tls = owner.get();
+  // Or OpenSSL would ask on the terminal for an encrypted key's password.
+  SSL_CTX_set_default_passwd_cb(tls, [](char*, int, int, void*) { return 0; });
+  const bool are_valid =
+      SSL_CTX_use_certificate_chain_file(tls, listener.tls_cert.c_str()) == 1 &&
+      SSL_CTX_use_PrivateKey_file(tls, listener.tls_key.c_str(),
+                                  SSL_FILETYPE_PEM) == 1 &&
+      SSL_CTX_check_private_key(tls) == 1 &&
+      (listener.tls_client_ca.empty() ||
+       SSL_CTX_load_verify_file(tls, listener.tls_client_ca.c_str()) == 1);
+  ERR_clear_error();
+  return are_valid;
+}
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> TcpCredentials(
     const Listener& listener) {
@@ -37,6 +59,11 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> TcpCredentials(
     tls.client_certificate_request =
         GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY;
   }
+  if (!listener.address.empty() && !AreTlsFilesValid(listener)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot listen on ", listener.address,
+        ": a TLS file is not valid PEM, or the key is not the certificate's"));
+  }
   return grpc::SslServerCredentials(tls);
 }
 
@@ -44,8 +71,9 @@ void Configure(grpc::ServerBuilder& builder, absl::Duration keepalive) {
   const int keepalive_ms = static_cast<int>(
       absl::ToInt64Milliseconds(std::min(keepalive, absl::Hours(24))));
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  // By default a second service could share the port, unnoticed.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // By default each call may send 4 MiB or more before it is read, and so
+  // before it can be refused. Without the probe that is 64 KiB.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -56,52 +84,51 @@ void Configure(grpc::ServerBuilder& builder, absl::Duration keepalive) {
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(Loop& loop, const Methods& methods, const Credentials& credentials)
-      : loop_(loop), methods_(methods), credentials_(credentials) {}
+  GrpcServer(Loop& loop, const Methods& methods, const Credentials& credentials,
+             RequestBudget& budget)
+      : loop_(loop),
+        methods_(methods),
+        credentials_(credentials),
+        budget_(budget) {}
+
+  ~GrpcServer() override {
+    for (const Path& socket : socket_files_) unlink(socket.c_str());
+  }
 
   absl::Status Listen(const Options& options) {
-    const std::string& socket = options.socket.native();
-    if (socket.size() >= sizeof(sockaddr_un::sun_path)) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          socket, " is too long for a socket; choose a shorter --data_dir"));
-    }
-    ASSIGN_OR_RETURN(const std::string host, CheckListener(options.listener));
-    ASSIGN_OR_RETURN(const auto security, TcpCredentials(options.listener));
-
     grpc::ServerBuilder builder;
     Configure(builder, options.keepalive);
-    builder.AddListeningPort("unix:" + socket,
-                             grpc::InsecureServerCredentials());
-    builder.AddListeningPort("unix:" + options.agent_socket.native(),
-                             grpc::experimental::LocalServerCredentials(UDS));
-    const std::string& tcp = options.listener.address;
-    int port = 0;
-    if (!tcp.empty()) {
-      builder.AddListeningPort(host + tcp.substr(tcp.rfind(':')), security,
-                               &port);
-    }
+    RETURN_IF_ERROR(AddSocket(builder, options.socket, Share::kOwner,
+                              grpc::InsecureServerCredentials()));
+    RETURN_IF_ERROR(AddSocket(builder, options.agent_socket, Share::kAgents,
+                              grpc::experimental::LocalServerCredentials(UDS)));
+    RETURN_IF_ERROR(AddPort(builder, options));
     builder.RegisterAsyncGenericService(&service_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
-    if (server_ == nullptr) {
-      return absl::UnavailableError(absl::StrCat(
-          "cannot listen on ", tcp.empty() ? socket : tcp,
-          "; is the address in use, or a TLS file not valid PEM?"));
-    }
-    chmod(socket.c_str(), S_IRUSR | S_IWUSR);
-    chmod(options.agent_socket.c_str(), S_IRUSR | S_IWUSR);
-    if (!tcp.empty()) address_ = absl::StrCat(host, ":", port);
+    if (server_ == nullptr) return absl::InternalError("cannot start gRPC");
     poller_ = std::thread([this] { Poll(*queue_, loop_); });
     return absl::OkStatus();
   }
 
   void Accept() override {
-    for (int i = 0; i < kAcceptors; ++i) loop_.Spawn(AcceptCalls());
+    for (int i = 0; i < kCallsAskedFor; ++i) loop_.Spawn(AcceptCalls());
+    for (const Endpoint& endpoint : endpoints_) {
+      endpoint.acceptor->Start([&endpoint](Fd connection) {
+        grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters
+            parameters;
+        parameters.fd = connection.Release();
+        endpoint.grpc->HandleNewConnection(&parameters);
+      });
+    }
   }
 
   const std::string& address() const override { return address_; }
 
   Task<> Shutdown() override {
+    for (const Endpoint& endpoint : endpoints_) {
+      co_await endpoint.acceptor->Close();
+    }
     co_await loop_.Offload([&] {
       server_->Shutdown(absl::ToChronoTime(absl::Now() + kShutdownGrace));
       return true;
@@ -112,10 +139,60 @@ class GrpcServer final : public Server {
   }
 
  private:
+  // An address whose connections we accept, and hand to gRPC.
+  struct Endpoint {
+    std::unique_ptr<Acceptor> acceptor;
+    std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> grpc;
+  };
+  using Security = std::shared_ptr<grpc::ServerCredentials>;
+
+  void AddEndpoint(grpc::ServerBuilder& builder,
+                   std::unique_ptr<Acceptor> acceptor, Security security) {
+    using Type = grpc::ServerBuilder::experimental_type::ExternalConnectionType;
+    endpoints_.push_back({std::move(acceptor),
+                          builder.experimental().AddExternalConnectionAcceptor(
+                              Type::FROM_FD, std::move(security))});
+  }
+
+  absl::Status AddSocket(grpc::ServerBuilder& builder, const Path& path,
+                         Share share, Security security) {
+    ASSIGN_OR_RETURN(std::vector<Fd> sockets, ListenOnUnix(path));
+    socket_files_.push_back(path);
+    AddEndpoint(builder,
+                Acceptor::Create(loop_, path, std::move(sockets), share),
+                std::move(security));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddPort(grpc::ServerBuilder& builder, const Options& options) {
+    const Listener& listener = options.listener;
+    ASSIGN_OR_RETURN(const std::string host, CheckListener(listener));
+    ASSIGN_OR_RETURN(Security security, TcpCredentials(listener));
+    if (listener.address.empty()) return absl::OkStatus();
+    // As in other gRPC servers, either wildcard takes both versions of IP.
+    absl::StatusOr<TcpSockets> tcp = ListenOnTcp(
+        listener, host == "0.0.0.0" ? "[::]" : host, options.keepalive);
+    if (!tcp.ok()) {
+      return absl::UnavailableError(absl::StrCat(
+          "cannot listen on ", listener.address, ": ", tcp.status().message()));
+    }
+    for (const Fd& socket : tcp->sockets) {
+      DropStalledPeers(socket, options.keepalive);
+    }
+    address_ = absl::StrCat(host, ":", tcp->port);
+    AddEndpoint(builder,
+                Acceptor::Create(loop_, address_, std::move(tcp->sockets),
+                                 Share::kGrpcPort),
+                std::move(security));
+    port_ = endpoints_.back().acceptor.get();
+    return absl::OkStatus();
+  }
+
   Task<> AcceptCalls() {
     ++open_calls_;
     while (true) {
-      auto call = std::make_unique<GrpcCall>(loop_, credentials_);
+      auto call =
+          std::make_unique<GrpcCall>(loop_, credentials_, budget_, port_);
       const bool was_accepted = co_await call->Accept(service_, *queue_);
       if (!was_accepted) break;
       loop_.Spawn(Serve(std::move(call)));
@@ -137,6 +214,10 @@ class GrpcServer final : public Server {
   Loop& loop_;
   const Methods& methods_;
   const Credentials& credentials_;
+  RequestBudget& budget_;
+  std::vector<Endpoint> endpoints_;
+  std::vector<Path> socket_files_;
+  Acceptor* port_ = nullptr;  // That of the TCP port, if there is one.
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
@@ -150,11 +231,12 @@ class GrpcServer final : public Server {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(
     Loop& loop, const Options& options, const Methods& methods,
-    const Credentials& credentials) {
+    const Credentials& credentials, RequestBudget& budget) {
   CaptureLibraryLogs();
   // Debian's Abseil checks each of gRPC's locks for cycles unless told not to.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  auto server = std::make_unique<GrpcServer>(loop, methods, credentials);
+  auto server =
+      std::make_unique<GrpcServer>(loop, methods, credentials, budget);
   RETURN_IF_ERROR(server->Listen(options));
   return server;
 }

@@ -11,6 +11,7 @@
 #include "service/rpc/call.h"
 #include "service/rpc/credentials.h"
 #include "service/rpc/listener.h"
+#include "service/rpc/request_budget.h"
 
 namespace grokd::rpc {
 
@@ -29,10 +30,10 @@ class Server {
     absl::Duration keepalive;
   };
 
-  // `methods` and `credentials` must outlive it.
+  // `methods`, `credentials` and `budget` must outlive it.
   static absl::StatusOr<std::unique_ptr<Server>> Start(
       Loop& loop, const Options& options, const Methods& methods,
-      const Credentials& credentials);
+      const Credentials& credentials, RequestBudget& budget);
   virtual ~Server() = default;
 
   // Begins to serve calls. Until then they wait.
