@@ -29,6 +29,9 @@ if(GROKD_SANITIZE)
                       -fno-omit-frame-pointer -g1 -O1 -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${GROKD_SANITIZE})
 endif()
+if(GROKD_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_compile_definitions(GROKD_CHECK_THREADS)
+endif()
 if(GROKD_SANITIZE MATCHES thread)
   # Or Protobuf's headers add fields to maps that the installed library does not have.
   # The standard library must still be told.

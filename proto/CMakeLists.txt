@@ -9,7 +9,7 @@ function(grokd_proto_library name root)
   set(descriptors ${out}/${name}.binpb)
   add_custom_command(
     OUTPUT ${sources} ${headers} ${descriptors}
-    COMMAND protobuf::protoc -I${root} --cpp_out=${out} --include_source_info
+    COMMAND protobuf::protoc -I${root} -I${PROJECT_SOURCE_DIR}/proto --cpp_out=${out} --include_source_info
             --descriptor_set_out=${descriptors} ${inputs}
     DEPENDS ${inputs})
   add_library(${name} STATIC ${sources})

@@ -1,8 +1,44 @@
-# Each folder is one library, grokd_FOLDER. It links only those above it here.
+# grokd_library(FOLDER [USES FOLDER...] [LINKS LIBRARY...])
+#
+# Makes a folder into the library grokd_FOLDER. Its files may include headers only from base, async
+# and the folders that it USES, which must come before it here. The build fails otherwise.
+set(nested store/sql store/log store/tables)
 function(grokd_library folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  add_library(grokd_${folder} STATIC ${sources})
-  target_link_libraries(grokd_${folder} PUBLIC ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
+  foreach(common base async)
+    if(TARGET grokd_${common})
+      list(APPEND arg_USES ${common})
+    endif()
+  endforeach()
+  string(REPLACE / _ name grokd_${folder})
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cc ${folder}/*.h)
+  list(FILTER files EXCLUDE REGEX "/process/keeper/")
+  if(folder STREQUAL store)
+    list(FILTER files EXCLUDE REGEX "/store/[a-z]+/[^/]+$")
+  endif()
+
+  set(checked ${CMAKE_CURRENT_BINARY_DIR}/${name}.checked)
+  list(JOIN arg_USES , allowed)
+  list(JOIN nested , nested)
+  add_custom_command(
+    OUTPUT ${checked}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DALLOWED=${allowed} -DNESTED=${nested} -P
+            check_includes.cmake
+    COMMAND ${CMAKE_COMMAND} -E touch ${checked}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    DEPENDS ${files} check_includes.cmake
+    COMMENT "Checking the includes of ${folder}")
+  add_custom_target(${name}_includes DEPENDS ${checked})
+  add_library(${name} STATIC ${files})
+  add_dependencies(${name} ${name}_includes)
+  foreach(used IN LISTS arg_USES)
+    string(REPLACE / _ library grokd_${used})
+    if(NOT TARGET ${library})
+      message(FATAL_ERROR "${folder} uses ${used}, which does not come before it")
+    endif()
+    target_link_libraries(${name} PUBLIC ${library})
+  endforeach()
+  target_link_libraries(${name} PUBLIC ${arg_LINKS})
 endfunction()
 
 # Lets TARGET's sources #include "NAME.inc", which is the bytes of the files.
@@ -17,32 +53,42 @@ function(grokd_embed target name)
   target_sources(${target} PRIVATE ${output})
 endfunction()
 
-grokd_library(base absl::cleanup absl::cord absl::statusor absl::str_format absl::strings
-              absl::time Boost::headers OpenSSL::Crypto protobuf::libprotobuf
-              simdjson::simdjson)
-grokd_library(metrics grokd_base grokd_proto absl::flat_hash_map prometheus-cpp::core)
-grokd_library(async grokd_base Threads::Threads)
-grokd_library(store grokd_async grokd_metrics PostgreSQL::PostgreSQL SQLite::SQLite3
-              zstd::libzstd_shared)
-grokd_library(process grokd_async)
-grokd_library(events grokd_store)
-grokd_library(grok grokd_events grokd_process tomlplusplus::tomlplusplus)
-grokd_library(sessions grokd_grok)
-grokd_library(webhooks grokd_sessions absl::random_random CURL::libcurl)
-grokd_library(jobs grokd_sessions)
-grokd_library(goals grokd_jobs)
-grokd_library(schedules grokd_goals)
-grokd_library(cluster grokd_schedules)
-grokd_library(rpc grokd_cluster grokd_standard_proto gRPC::grpc++)
-grokd_library(http grokd_rpc OpenSSL::SSL)
+grokd_proto_library(grokd_standard_proto ${CMAKE_CURRENT_SOURCE_DIR}/rpc/standard
+                    error_details.proto health.proto reflection.proto)
+grokd_proto_library(grokd_terms_proto ${CMAKE_CURRENT_SOURCE_DIR}/terms turn_spec.proto)
+target_link_libraries(grokd_terms_proto PUBLIC grokd_proto)
+
+set(stored store store/log store/tables)
+grokd_library(base LINKS absl::cleanup absl::cord absl::statusor absl::str_format absl::strings
+              absl::time Boost::headers OpenSSL::Crypto protobuf::libprotobuf simdjson::simdjson)
+grokd_library(async LINKS Threads::Threads)
+grokd_library(metrics LINKS grokd_proto absl::flat_hash_map prometheus-cpp::core)
+grokd_library(terms LINKS grokd_terms_proto)
+grokd_library(workspace)
+grokd_library(process)
+grokd_library(sandbox USES process workspace LINKS grokd_proto)
+grokd_library(store/sql LINKS absl::flat_hash_map PostgreSQL::PostgreSQL SQLite::SQLite3)
+grokd_library(store/log USES store/sql LINKS zstd::libzstd_shared)
+grokd_library(store USES metrics store/sql store/log)
+grokd_library(store/tables USES store store/sql store/log terms)
+grokd_library(events USES metrics ${stored})
+grokd_library(grok USES events process sandbox terms workspace LINKS tomlplusplus::tomlplusplus)
+grokd_library(turns USES events grok metrics process sandbox ${stored} terms workspace)
+grokd_library(sessions USES events grok ${stored} terms turns workspace)
+grokd_library(webhooks USES events metrics sessions ${stored} LINKS absl::random_random CURL::libcurl)
+grokd_library(jobs USES events metrics process sessions ${stored} terms turns)
+grokd_library(goals USES events jobs sessions ${stored} terms turns)
+grokd_library(schedules USES events goals jobs metrics sessions ${stored} terms turns)
+grokd_library(cluster USES events process sessions store/sql ${stored})
+grokd_library(rpc USES cluster events goals jobs metrics schedules sessions ${stored} terms
+              LINKS grokd_standard_proto gRPC::grpc++)
+grokd_library(http USES metrics rpc ${stored} LINKS OpenSSL::SSL)
 
 if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
   find_package(Boost CONFIG REQUIRED COMPONENTS process)
   target_link_libraries(grokd_process PUBLIC Boost::process)
 endif()
 
-grokd_proto_library(grokd_standard_proto ${CMAKE_CURRENT_SOURCE_DIR}/rpc/standard
-                    error_details.proto health.proto reflection.proto)
 set(gen ${PROJECT_BINARY_DIR}/gen)
 grokd_embed(grokd_rpc descriptors ${gen}/grokd_proto.binpb ${gen}/grokd_standard_proto.binpb)
 add_dependencies(grokd_rpc grokd_proto grokd_standard_proto)

@@ -20,7 +20,7 @@
 #include "service/base/user_input.h"
 #include "service/http/origins.h"
 #include "service/rpc/tokens.h"
-#include "service/store/lease.h"
+#include "service/store/sql/lease.h"
 
 ABSL_FLAG(std::string, data_dir, "",
           "Where the store, socket and token are kept. If empty, "

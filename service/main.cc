@@ -15,17 +15,18 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "service/base/crypto.h"
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/cluster/joining.h"
 #include "service/cluster/member.h"
+#include "service/core.h"
 #include "service/flags.h"
+#include "service/grok/environment.h"
 #include "service/http/server.h"
-#include "service/jobs/housekeeping.h"
 #include "service/metrics/metrics.h"
+#include "service/process/keeper_supervisor.h"
 #include "service/process/spawn.h"
 #include "service/rpc/cluster_service.h"
 #include "service/rpc/console_service.h"
@@ -38,7 +39,6 @@
 #include "service/rpc/schedule_service.h"
 #include "service/rpc/server.h"
 #include "service/schedules/tick.h"
-#include "service/sessions/housekeeping.h"
 #include "service/sessions/payloads.h"
 #include "service/store/data_directory.h"
 #include "service/webhooks/webhooks.h"
@@ -83,10 +83,15 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
       .home = Resolved(grok_home.empty() ? Path(GetEnv("HOME")) / ".grok"
                                          : Path(grok_home)),
       .data_dir = data_dir,
-      .keeper = keeper,
       .backends = settings.backends,
       .background_wait = settings.background_wait,
-      .environment = process::CurrentEnvironment()};
+      .environment = process::CurrentEnvironment(),
+      .directories = {data_dir / "workspaces",
+                      settings.policy.workspace_roots}};
+  sandbox::Policy& sandbox = installation.sandbox;
+  sandbox.hidden = {data_dir, installation.home, installation.SharedSessions()};
+  sandbox.programs = {keeper, settings.grok};
+  sandbox.empty_file = installation.Scratch() / "empty";
   // The CLI runs in other directories, and must find the same home from each.
   if (!grok_home.empty() || GetEnv("HOME").empty()) {
     installation.environment["GROK_HOME"] = installation.home;
@@ -97,11 +102,11 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
   for (const Path& secret :
        {settings.api_key_file, settings.tokens_file, settings.listener.tls_key,
         settings.webhooks.file}) {
-    if (!secret.empty()) installation.secrets.push_back(Resolved(secret));
+    if (!secret.empty()) sandbox.hidden.push_back(Resolved(secret));
   }
   if (settings.cluster) {
     for (const Path& secret : settings.cluster->url.secret_files) {
-      installation.secrets.push_back(Resolved(secret));
+      sandbox.hidden.push_back(Resolved(secret));
     }
     for (const std::string& variable : store::PostgresVariables()) {
       installation.environment.erase(variable);
@@ -109,7 +114,7 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
   }
   RETURN_IF_ERROR(RemoveTree(installation.Scratch()));
   RETURN_IF_ERROR(MakePrivateDirectory(installation.Scratch()));
-  RETURN_IF_ERROR(WritePrivateFile(installation.EmptyFile(), ""));
+  RETURN_IF_ERROR(WritePrivateFile(sandbox.empty_file, ""));
   const Path link = installation.AgentGrokctl();
   RETURN_IF_ERROR(MakePrivateDirectory(link.parent_path()));
   if (symlink((keeper.parent_path() / "grokctl").c_str(), link.c_str()) != 0) {
@@ -118,10 +123,17 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
   return installation;
 }
 
+jobs::Machine DescribeMachine(const grok::Installation& installation) {
+  return {installation.data_dir / "jobs", GetEnv("HOME"), [&installation] {
+            return grok::ShellEnvironment(installation.environment,
+                                          installation.home);
+          }};
+}
+
 // The service, from its first call to its last. `lease` is null with SQLite.
 class Service {
  public:
-  Service(const Settings& settings, const sessions::Runtime& runtime,
+  Service(const Settings& settings, const turns::Runtime& runtime,
           const Path& data_dir, const store::Lease* lease)
       : settings_(settings),
         runtime_(runtime),
@@ -129,24 +141,21 @@ class Service {
         tokens_(data_dir / "token", settings.tokens_file.empty()
                                         ? data_dir / "tokens"
                                         : settings.tokens_file),
-        sessions_(runtime, settings.policy),
-        jobs_(runtime, sessions_, settings.job_limits),
-        goals_(runtime, sessions_, jobs_),
-        schedules_(runtime.loop, runtime.store, sessions_, goals_.driver(),
-                   absl::Now),
+        core_(runtime, settings.policy, settings.job_limits,
+              DescribeMachine(runtime.cli.installation())),
         webhooks_(runtime.loop, runtime.store, runtime.events,
                   settings.webhooks),
         credentials_{tokens_,
                      [this](absl::string_view token) {
-                       return sessions_.FindAgent(token);
+                       return core_.live_turns.FindAgent(token);
                      },
                      lease == nullptr ? "" : Sha256(lease->secret())} {
-    rpc::AddGrokService(methods_, sessions_, payloads_, runtime.store,
+    rpc::AddGrokService(methods_, core_.sessions, payloads_, runtime.store,
                         runtime.events);
-    rpc::AddJobService(methods_, jobs_, runtime.loop, runtime.store);
-    rpc::AddGoalService(methods_, goals_, runtime.store);
-    rpc::AddScheduleService(methods_, schedules_, runtime.store);
-    rpc::AddClusterService(methods_, heirs_);
+    rpc::AddJobService(methods_, core_.jobs, runtime.loop, runtime.store);
+    rpc::AddGoalService(methods_, core_.goals, runtime.store);
+    rpc::AddScheduleService(methods_, core_.schedules, runtime.store);
+    rpc::AddClusterService(methods_, local_host_);
     rpc::AddConsoleService(methods_, console_, runtime.store);
     rpc::AddHealthService(methods_, runtime.loop, draining_);
     rpc::AddReflectionService(methods_);
@@ -158,7 +167,7 @@ class Service {
     absl::Status status;
     const auto serve = [&]() -> Task<> { status = co_await Serve(); };
     runtime_.loop.OnTermination([this] {
-      cluster::StayGone();
+      cluster::DisableRestart();
       (draining_.is_set() ? hurry_ : draining_).Set();
     });
     runtime_.loop.Run(serve());
@@ -188,8 +197,8 @@ class Service {
                         rpc::Server::Start(runtime_.loop, options, methods_,
                                            credentials_, request_budget_));
     absl::Status status = co_await webhooks_.Start();
-    if (status.ok()) status = co_await sessions_.Recover();
-    if (status.ok()) status = co_await jobs_.Recover();
+    if (status.ok()) status = co_await core_.sessions.Recover();
+    if (status.ok()) status = co_await core_.jobs.Recover();
     if (status.ok() && member_) {
       status = co_await member_->Start(server->address(),
                                        settings_.cluster->advertise,
@@ -198,13 +207,13 @@ class Service {
     if (status.ok()) status = co_await Work(*server);
 
     LogInfo("draining");
-    const Deadline drained = After(settings_.drain_timeout);
-    co_await sessions_.Drain(drained, hurry_);
+    const Deadline drained = runtime_.loop.After(settings_.drain_timeout);
+    co_await core_.sessions.Drain(drained, hurry_);
     if (forwarder_) co_await forwarder_->Drain(drained, hurry_);
     if (member_) member_->Close();
-    jobs_.Close();
+    core_.running_jobs.Close();
     co_await webhooks_.Close();
-    runtime_.events.Close(sessions::Draining());
+    runtime_.events.Close(Draining());
     co_await web_.Shutdown();
     co_await server->Shutdown();
     LogInfo("stopped");
@@ -219,11 +228,12 @@ class Service {
                           {"address", server.address()},
                           {"http", web_.url()},
                           {"version", GROKD_VERSION}});
-    loop.Spawn(sessions_.Resume());
-    loop.Spawn(sessions::KeepHouse(runtime_, settings_.retention, draining_));
-    loop.Spawn(jobs::KeepHouse(runtime_, jobs_, settings_.retention));
-    loop.Spawn(goals_.KeepTime(draining_));
-    schedules::Scheduler& scheduler = schedules_.scheduler();
+    loop.Spawn(core_.sessions.KeepQueueMoving());
+    loop.Spawn(
+        core_.sessions.housekeeper().Run(settings_.retention, draining_));
+    loop.Spawn(core_.jobs.KeepHouse(settings_.retention));
+    loop.Spawn(core_.goals.KeepTime(draining_));
+    schedules::Scheduler& scheduler = core_.schedules.scheduler();
     loop.Spawn(scheduler.KeepHouse(settings_.retention, draining_));
     absl::Status status;
     if (settings_.tick) {
@@ -237,18 +247,15 @@ class Service {
   }
 
   const Settings& settings_;
-  const sessions::Runtime runtime_;
+  const turns::Runtime runtime_;
   const Path socket_;
   rpc::Tokens tokens_;
-  sessions::Sessions sessions_;
+  Core core_;
   sessions::Payloads payloads_{runtime_.loop, runtime_.store};
-  jobs::Jobs jobs_;
-  goals::Goals goals_;
-  schedules::Schedules schedules_;
   webhooks::Webhooks webhooks_;
   const rpc::Credentials credentials_;
-  const cluster::Heirs heirs_{runtime_.store, sessions_, jobs_, goals_,
-                              schedules_.scheduler()};
+  const cluster::LocalHost local_host_{runtime_.store, core_.sessions,
+                                       core_.ledger};
   rpc::Methods methods_;
   std::optional<cluster::Member> member_;
   std::optional<rpc::Forwarder> forwarder_;
@@ -294,7 +301,8 @@ absl::Status Main(int argc, char** argv) {
   Loop loop;
   const auto store = std::make_unique<store::Store>(loop, std::move(database));
   events::EventLog events(loop, *store);
-  process::Supervisor supervisor(loop, keeper, std::move(data.turns_lock));
+  process::KeeperSupervisor supervisor(loop, keeper,
+                                       std::move(data.turns_lock));
   grok::Cli cli(loop, supervisor, std::move(installation));
   absl::Status status =
       Service(settings, {loop, *store, events, supervisor, cli}, data.path,

@@ -16,11 +16,11 @@ if(GROKD_STATIC_GROKCTL AND NOT GROKD_SANITIZE AND EXISTS ${libraries}/libgrpc++
   set(archives grpc++ grpc gpr address_sorting upb* protobuf absl_*)
   list(TRANSFORM archives REPLACE "(.+)" "${libraries}/lib\\1.a")
   file(GLOB archives ${archives})
-  set(ours client proto standard_proto process base)
+  set(ours client proto standard_proto sandbox process base)
   list(TRANSFORM ours REPLACE "(.+)" "$<TARGET_FILE:grokd_\\1>")
   target_link_libraries(grokctl PRIVATE "$<LINK_GROUP:RESCAN,${ours};${archives}>")
 endif()
-target_link_libraries(grokctl PRIVATE grokd::client grokd_process grokd_standard_proto CLI11::CLI11)
+target_link_libraries(grokctl PRIVATE grokd::client grokd_sandbox grokd_standard_proto CLI11::CLI11)
 
 install(TARGETS grokctl)
 install(FILES grokctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions

@@ -3,8 +3,10 @@
 #include <malloc.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "boost/asio/executor_work_guard.hpp"
 #include "boost/asio/io_context.hpp"
 #include "boost/asio/post.hpp"
@@ -28,6 +30,26 @@ constexpr std::chrono::seconds kQuietTime(1);
 
 // Longer than this is for ever, and would overflow the clock.
 constexpr absl::Duration kLongestWait = absl::Hours(100 * 365 * 24);
+
+[[maybe_unused]] thread_local bool is_loop_thread = false;
+
+class MachineClock final : public Clock {
+ public:
+  absl::Time Now() const override { return absl::Now(); }
+  Deadline SteadyNow() const override { return Deadline::clock::now(); }
+
+ private:
+  std::shared_ptr<void> StartTimer(Loop& loop, Deadline deadline,
+                                   Callback callback) override {
+    auto timer = std::make_shared<asio::steady_timer>(loop.context(), deadline);
+    // A timer that has already fired cannot be cancelled, only ignored.
+    timer->async_wait([owner = std::weak_ptr(timer),
+                       callback = std::move(callback)](auto) mutable {
+      if (!owner.expired()) callback();
+    });
+    return timer;
+  }
+};
 
 // A coroutine that frees itself.
 struct Detached {
@@ -64,14 +86,28 @@ struct Loop::Impl {
   int tasks = 0;
 };
 
-Deadline After(absl::Duration duration) {
+Deadline Clock::After(absl::Duration duration) const {
   if (duration > kLongestWait) return kNever;
-  return Deadline::clock::now() + absl::ToChronoNanoseconds(duration);
+  return SteadyNow() + absl::ToChronoNanoseconds(duration);
 }
 
-bool HasPassed(Deadline deadline) { return Deadline::clock::now() >= deadline; }
+Clock& SystemClock() {
+  static MachineClock clock;
+  return clock;
+}
 
-Loop::Loop() : impl_(std::make_unique<Impl>()) {
+#ifdef GROKD_CHECK_THREADS
+void CheckOnLoop() {
+  if (!is_loop_thread) std::abort();
+}
+
+void CheckOffLoop() {
+  if (is_loop_thread) std::abort();
+}
+#endif
+
+Loop::Loop(Clock& clock) : clock_(clock), impl_(std::make_unique<Impl>()) {
+  is_loop_thread = true;
   mallopt(M_MMAP_THRESHOLD, kLargestReusedBytes);
   mallopt(M_TRIM_THRESHOLD, 2 * kLargestReusedBytes);
   // Only the main arena can be trimmed in full.
@@ -91,20 +127,18 @@ void Loop::Run(Task<> main) {
   }
 }
 
-void Loop::Spawn(Task<> task) { impl_->Supervise(std::move(task)); }
+void Loop::Spawn(Task<> task) {
+  CheckOnLoop();
+  impl_->Supervise(std::move(task));
+}
 
 void Loop::Post(Callback callback) {
   asio::post(impl_->context, std::move(callback));
 }
 
 std::shared_ptr<void> Loop::At(Deadline deadline, Callback callback) {
-  auto timer = std::make_shared<asio::steady_timer>(impl_->context, deadline);
-  // A timer that has already fired cannot be cancelled, only ignored.
-  timer->async_wait([owner = std::weak_ptr(timer),
-                     callback = std::move(callback)](auto) mutable {
-    if (!owner.expired()) callback();
-  });
-  return timer;
+  CheckOnLoop();
+  return clock_.StartTimer(*this, deadline, std::move(callback));
 }
 
 void Loop::OnTermination(Callback callback) {

@@ -1,14 +1,13 @@
 #ifndef SERVICE_ASYNC_LOOP_H_
 #define SERVICE_ASYNC_LOOP_H_
 
-#include <chrono>
 #include <coroutine>
 #include <memory>
 #include <optional>
 #include <type_traits>
 
-#include "absl/functional/any_invocable.h"
 #include "absl/time/time.h"
+#include "service/async/clock.h"
 #include "service/async/task.h"
 
 namespace boost::asio {
@@ -17,14 +16,15 @@ class io_context;
 
 namespace grokd {
 
-using Callback = absl::AnyInvocable<void()>;
-
-// A moment on the monotonic clock.
-using Deadline = std::chrono::steady_clock::time_point;
-inline constexpr Deadline kNever = Deadline::max();
-
-Deadline After(absl::Duration duration);
-bool HasPassed(Deadline deadline);
+// In a debug or sanitized build, these abort on the wrong thread. The loop's
+// thread is the one that made the Loop.
+#ifdef GROKD_CHECK_THREADS
+void CheckOnLoop();
+void CheckOffLoop();
+#else
+inline void CheckOnLoop() {}
+inline void CheckOffLoop() {}
+#endif
 
 // The one thread on which the service's state lives. Tasks take turns on it,
 // so nothing needs a lock, and nothing changes between two co_awaits.
@@ -32,7 +32,7 @@ bool HasPassed(Deadline deadline);
 // This wraps Asio so that few files have to compile it.
 class Loop {
  public:
-  Loop();
+  explicit Loop(Clock& clock = SystemClock());
   ~Loop();
 
   // Runs `main`, and returns when it and every spawned task have ended.
@@ -46,6 +46,14 @@ class Loop {
 
   // Calls `callback` at `deadline`, unless the result is destroyed first.
   [[nodiscard]] std::shared_ptr<void> At(Deadline deadline, Callback callback);
+
+  // Any thread may read the time.
+  const Clock& clock() const { return clock_; }
+  absl::Time Now() const { return clock_.Now(); }
+  Deadline After(absl::Duration duration) const {
+    return clock_.After(duration);
+  }
+  bool HasPassed(Deadline deadline) const { return clock_.HasPassed(deadline); }
 
   // Calls `callback` for each SIGTERM and SIGINT.
   void OnTermination(Callback callback);
@@ -70,6 +78,7 @@ class Loop {
   };
 
   struct Impl;
+  Clock& clock_;
   std::unique_ptr<Impl> impl_;
 };
 

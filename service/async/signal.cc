@@ -3,6 +3,7 @@
 namespace grokd {
 
 void Signal::Notify() {
+  CheckOnLoop();
   while (!links_.empty()) links_.front().waiter->Wake();
 }
 

@@ -1,7 +1,7 @@
 // Waiting for something to change. A task checks its condition, and waits if it
 // does not hold:
 //
-//   while (!done_ && !HasPassed(deadline)) {
+//   while (!done_ && !loop.HasPassed(deadline)) {
 //     co_await WaitFor(loop, deadline, changed_);
 //   }
 
@@ -39,13 +39,14 @@ class Signal {
       links_;
 };
 
-// Something that happens once, such as a cancellation.
+// A signal that remembers being set, as for a cancellation.
 class Flag : public Signal {
  public:
   void Set() {
     is_set_ = true;
     Notify();
   }
+  void Clear() { is_set_ = false; }
   bool is_set() const { return is_set_; }
 
  private:

@@ -26,6 +26,12 @@ absl::Status InvalidField(absl::string_view field, absl::string_view problem) {
       field);
 }
 
+absl::Status Draining() {
+  return Error(reason::kDraining,
+               "the service is shutting down; call again when it is back, with "
+               "the same request_id or from the last cursor");
+}
+
 absl::Status WithDetail(absl::Status status, absl::string_view key,
                         absl::string_view value) {
   status.SetPayload(absl::StrCat(kDetailPayload, key), absl::Cord(value));

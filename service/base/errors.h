@@ -69,6 +69,9 @@ absl::Status Error(Reason reason, absl::string_view message);
 // InvalidField("cwd", "must be an absolute path").
 absl::Status InvalidField(absl::string_view field, absl::string_view problem);
 
+// What a caller is told by a service that is shutting down.
+absl::Status Draining();
+
 // Adds a fact that a program can act on.
 absl::Status WithDetail(absl::Status status, absl::string_view key,
                         absl::string_view value);

@@ -7,7 +7,7 @@
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/base/times.h"
-#include "service/store/host_table.h"
+#include "service/store/tables/host_table.h"
 
 namespace grokd::cluster {
 namespace {
@@ -24,7 +24,7 @@ v1::Holdings Count(store::Snapshot& snapshot, const std::string& host) {
 }
 
 absl::StatusOr<v1::MoveHostResponse> Move(store::Transaction& transaction,
-                                          const Heirs& heirs,
+                                          const LocalHost& local,
                                           const v1::MoveHostRequest& request) {
   if (transaction.host().empty()) return store::NoSuchHost(request.source());
   RETURN_IF_ERROR(store::RequireHere(transaction, request.host()));
@@ -33,12 +33,7 @@ absl::StatusOr<v1::MoveHostResponse> Move(store::Transaction& transaction,
   *response.mutable_moved() = Count(transaction, request.source());
   ASSIGN_OR_RETURN(const store::Unfinished unfinished,
                    store::TakeOver(transaction, request.source()));
-  heirs.sessions.Inherit(transaction, unfinished.turns);
-  heirs.jobs.Inherit(transaction, unfinished.jobs);
-  transaction.OnCommit([&heirs] {
-    heirs.goals.OnNewDeadline();
-    heirs.scheduler.Expect(absl::InfinitePast());
-  });
+  local.ledger.TakeOver(transaction, unfinished);
   return response;
 }
 
@@ -62,13 +57,13 @@ absl::StatusOr<v1::ListHostsResponse> ListHosts(
 }
 
 Task<absl::StatusOr<v1::MoveHostResponse>> MoveHere(
-    const Heirs& heirs, v1::MoveHostRequest request) {
+    const LocalHost& local, v1::MoveHostRequest request) {
   if (request.source().empty()) co_return InvalidField("source", "is required");
-  if (heirs.sessions.is_draining()) co_return sessions::Draining();
+  if (local.sessions.is_draining()) co_return Draining();
   CO_ASSIGN_OR_RETURN(
       v1::MoveHostResponse response,
-      co_await heirs.store.Write([&](store::Transaction& transaction) {
-        return Move(transaction, heirs, request);
+      co_await local.store.Write([&](store::Transaction& transaction) {
+        return Move(transaction, local, request);
       }));
   LogInfo("host_moved", {{"source", request.source()},
                          {"sessions", response.moved().sessions()}});

@@ -4,9 +4,7 @@
 #include "absl/status/statusor.h"
 #include "grokd/v1/cluster_service.pb.h"
 #include "service/async/task.h"
-#include "service/goals/goals.h"
-#include "service/jobs/jobs.h"
-#include "service/schedules/scheduler.h"
+#include "service/sessions/ledger.h"
 #include "service/sessions/sessions.h"
 #include "service/store/store.h"
 
@@ -16,19 +14,17 @@ namespace grokd::cluster {
 absl::StatusOr<v1::ListHostsResponse> ListHosts(
     store::Snapshot& snapshot, const v1::ListHostsRequest& request);
 
-// The parts of this host that take up another's work.
-struct Heirs {
+// What MoveHere needs of this host.
+struct LocalHost {
   store::Store& store;
   sessions::Sessions& sessions;
-  jobs::Jobs& jobs;
-  goals::Goals& goals;
-  schedules::Scheduler& scheduler;
+  sessions::Ledger& ledger;
 };
 
 // Makes all that a host which is down owns this host's, in one transaction.
 // What was running there ends as it would after a crash.
 Task<absl::StatusOr<v1::MoveHostResponse>> MoveHere(
-    const Heirs& heirs, v1::MoveHostRequest request);
+    const LocalHost& local, v1::MoveHostRequest request);
 
 }  // namespace grokd::cluster
 

@@ -20,9 +20,9 @@
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/process/tree.h"
-#include "service/store/copy.h"
 #include "service/store/data_directory.h"
-#include "service/store/database.h"
+#include "service/store/sql/copy.h"
+#include "service/store/sql/database.h"
 
 namespace grokd::cluster {
 namespace {
@@ -110,7 +110,7 @@ absl::StatusOr<std::unique_ptr<store::Lease>> Join(
       [command](const absl::Status& why) { StartOver(command, why); }};
 
   // By then the lease of a process that has died is over.
-  Deadline patience = After(settings.lease * 1.1);
+  Deadline patience = SystemClock().After(settings.lease * 1.1);
   for (absl::Status logged;; absl::SleepFor(kRetryInterval)) {
     auto lease = store::Lease::Take(options);
     const absl::Status& status = lease.status();
@@ -119,8 +119,8 @@ absl::StatusOr<std::unique_ptr<store::Lease>> Join(
               {{"host", (*lease)->name()}, {"epoch", (*lease)->epoch()}});
     }
     if (store::IsOutage(status) && !command.empty()) {
-      patience = After(settings.lease * 1.1);
-    } else if (!absl::IsAborted(status) || HasPassed(patience)) {
+      patience = SystemClock().After(settings.lease * 1.1);
+    } else if (!absl::IsAborted(status) || SystemClock().HasPassed(patience)) {
       return lease;
     }
     if (std::exchange(logged, status) != status) {
@@ -142,7 +142,7 @@ void StartOver(std::vector<std::string> command, const absl::Status& why) {
   _exit(EXIT_FAILURE);
 }
 
-void StayGone() { stays_gone = true; }
+void DisableRestart() { stays_gone = true; }
 
 absl::Status CopyStore(const Settings& settings, const Path& data_dir) {
   const Path file = store::DatabaseIn(data_dir);

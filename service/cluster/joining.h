@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "service/base/files.h"
 #include "service/cluster/settings.h"
-#include "service/store/lease.h"
+#include "service/store/sql/lease.h"
 
 namespace grokd::cluster {
 
@@ -29,12 +29,12 @@ absl::StatusOr<std::unique_ptr<store::Lease>> Join(
 
 // Acts as a crash, which the service knows how to recover from. The process
 // replaces itself with `command`, and its keepers see it go and end the turns.
-// With no `command`, or after StayGone, it exits.
+// With no `command`, or after DisableRestart, it exits.
 [[noreturn]] void StartOver(std::vector<std::string> command,
                             const absl::Status& why);
 
 // Says that the service has been told to stop.
-void StayGone();
+void DisableRestart();
 
 // Moves the directory's SQLite store to the cluster, as its host's. The file
 // is kept under another name.

@@ -47,7 +47,7 @@ Member::Member(Loop& loop, store::Store& store, events::EventLog& events,
       lease_(lease),
       tokens_(std::move(tokens)),
       follower_(events),
-      wake_ups_(lease, [this](std::vector<int64_t> changed) {
+      listener_(lease, [this](std::vector<int64_t> changed) {
         loop_.Post([this, changed = std::move(changed)] { OnChange(changed); });
       }) {}
 
@@ -69,7 +69,8 @@ Task<absl::Status> Member::Start(const std::string& listening,
 Task<> Member::KeepExchangingTokens() {
   while (!closed_.is_set()) {
     if (!have_hosts_changed_) {
-      co_await WaitFor(loop_, After(kTokenInterval), hosts_changed_, closed_);
+      co_await WaitFor(loop_, loop_.After(kTokenInterval), hosts_changed_,
+                       closed_);
     }
     have_hosts_changed_ = false;
     if (!closed_.is_set()) (co_await ExchangeTokens()).IgnoreError();

@@ -9,9 +9,9 @@
 #include "service/async/signal.h"
 #include "service/base/files.h"
 #include "service/events/follower.h"
-#include "service/store/host_table.h"
-#include "service/store/lease.h"
-#include "service/store/wake_ups.h"
+#include "service/store/sql/change_listener.h"
+#include "service/store/sql/lease.h"
+#include "service/store/tables/host_table.h"
 
 namespace grokd::cluster {
 
@@ -51,7 +51,7 @@ class Member {
   bool have_hosts_changed_ = false;
   Signal hosts_changed_;
   Flag closed_;
-  store::WakeUps wake_ups_;
+  store::ChangeListener listener_;
 };
 
 }  // namespace grokd::cluster

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
 #include "service/async/task.h"
-#include "service/store/host_table.h"
+#include "service/store/tables/host_table.h"
 
 namespace grokd::cluster {
 

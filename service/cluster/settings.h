@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "service/store/postgres_url.h"
+#include "service/store/sql/postgres_url.h"
 
 namespace grokd::cluster {
 

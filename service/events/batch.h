@@ -27,7 +27,7 @@
 #include "service/base/buffer.h"
 #include "service/base/wire.h"
 #include "service/events/padded.h"
-#include "service/store/stored_batch.h"
+#include "service/store/log/stored_batch.h"
 
 namespace grokd::events {
 

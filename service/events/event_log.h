@@ -11,7 +11,7 @@
 #include "service/base/buffer.h"
 #include "service/events/batch.h"
 #include "service/events/topic.h"
-#include "service/store/batch_table.h"
+#include "service/store/log/batch_table.h"
 #include "service/store/store.h"
 
 namespace grokd::events {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr absl::Duration kPollInterval = absl::Seconds(1);
 
-// The news of each can weigh a megabyte.
+// The update of each can weigh a megabyte.
 constexpr size_t kLogsPerRead = 128;
 
 }  // namespace
@@ -24,11 +24,11 @@ void Follower::Wake(store::LogKey log) {
 }
 
 Task<> Follower::Run(Flag& stop) {
-  Deadline next_poll = After(kPollInterval);
+  Deadline next_poll = events_.loop_.After(kPollInterval);
   while (!stop.is_set()) {
-    if (HasPassed(next_poll)) {
+    if (events_.loop_.HasPassed(next_poll)) {
       for (const auto& [log, topic] : events_.topics_) stale_.insert(log);
-      next_poll = After(kPollInterval);
+      next_poll = events_.loop_.After(kPollInterval);
     }
     if (stale_.empty()) {
       co_await WaitFor(events_.loop_, next_poll, woken_, stop);
@@ -50,25 +50,25 @@ Task<> Follower::CatchUp() {
       const int64_t head = topic->second.head().last;
       cursors[topic->first] = head < 0 ? INT64_MAX : head;
     }
-    absl::StatusOr<store::News> news = co_await events_.store_.Read(
-        [&](store::Snapshot& snapshot) -> absl::StatusOr<store::News> {
-          return store::ReadNews(snapshot, cursors, journals_);
+    absl::StatusOr<store::LogUpdates> updates = co_await events_.store_.Read(
+        [&](store::Snapshot& snapshot) -> absl::StatusOr<store::LogUpdates> {
+          return store::ReadLogUpdates(snapshot, cursors, journals_);
         },
         store::Consistency::kEachStatement);
-    if (!news.ok()) co_return;
-    journals_ = std::move(news->journals);
-    for (store::LogNews& item : news->items) Tell(std::move(item));
+    if (!updates.ok()) co_return;
+    journals_ = std::move(updates->journals);
+    for (store::LogUpdate& item : updates->items) Publish(std::move(item));
   }
 }
 
-void Follower::Tell(store::LogNews news) {
-  const auto found = events_.topics_.find(news.log);
+void Follower::Publish(store::LogUpdate update) {
+  const auto found = events_.topics_.find(update.log);
   if (found == events_.topics_.end()) return;
   Topic& topic = found->second;
-  store::StoredBatch& newest = news.newest;
+  store::StoredBatch& newest = update.newest;
   const LogHead head{newest.last,
-                     news.is_busy ? Activity::kBusy : Activity::kIdle};
-  if (news.is_deleted) {
+                     update.is_busy ? Activity::kBusy : Activity::kIdle};
+  if (update.is_deleted) {
     topic.End(Error(reason::kNoSession, "the session has been deleted"));
   } else if (newest.empty()) {
     topic.Advance(head);

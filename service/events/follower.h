@@ -6,7 +6,7 @@
 #include "service/async/signal.h"
 #include "service/async/task.h"
 #include "service/events/event_log.h"
-#include "service/store/log_news.h"
+#include "service/store/log/log_updates.h"
 
 namespace grokd::events {
 
@@ -23,7 +23,7 @@ class Follower {
 
  private:
   Task<> CatchUp();
-  void Tell(store::LogNews news);
+  void Publish(store::LogUpdate update);
 
   EventLog& events_;
   std::set<store::LogKey> stale_;

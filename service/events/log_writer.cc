@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "service/store/stored_batch.h"
+#include "service/store/log/stored_batch.h"
 
 namespace grokd::events {
 namespace {

@@ -48,12 +48,14 @@ bool Subscription::finished() const {
 }
 
 Task<absl::StatusOr<absl::Cord>> Subscription::Next(Flag& cancelled) {
-  const Deadline heartbeat = After(kHeartbeat);
+  const Deadline heartbeat = events_.loop_.After(kHeartbeat);
   Page response;
   while (true) {
     if (cancelled.is_set()) co_return absl::CancelledError();
     TakePages(response);
-    if (!response.events.empty() || finished() || HasPassed(heartbeat)) break;
+    if (!response.events.empty() || finished() ||
+        events_.loop_.HasPassed(heartbeat))
+      break;
     if (!caught_up()) {
       CO_RETURN_IF_ERROR(co_await ReadStore());
       continue;

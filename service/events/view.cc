@@ -35,10 +35,11 @@ int TurnOf(absl::string_view stamp) {
   return static_cast<int>(wire::ReadVarint(next, stamp.end()));
 }
 
-class Pager {
+class PageBuilder {
  public:
   // Each page is written into one allocation of about the right size.
-  explicit Pager(size_t expected_bytes) : expected_bytes_(expected_bytes) {}
+  explicit PageBuilder(size_t expected_bytes)
+      : expected_bytes_(expected_bytes) {}
 
   void AddTyped(const Entry& entry) {
     if (entry.body.size() > kMaxPayloadBytes) [[unlikely]] {
@@ -142,19 +143,19 @@ std::vector<Page> Render(BatchView batch, View view, int64_t cursor,
                          int64_t last) {
   if (!view.lines) batch.lines = {};
   const bool all_utf8 = IsUtf8(batch.lines);
-  Pager pager(batch.records.size() + batch.lines.size() +
-              (last - cursor) * kFramingBytes);
+  PageBuilder builder(batch.records.size() + batch.lines.size() +
+                      (last - cursor) * kFramingBytes);
   ForEachEntry(
       batch,
       [&](const Entry& line) {
         if (line.sequence <= cursor) return;
-        pager.AddLine(line, all_utf8 || IsUtf8(line.body));
+        builder.AddLine(line, all_utf8 || IsUtf8(line.body));
       },
       [&](const Entry& typed) {
         if (typed.sequence <= cursor || !view.typed) return;
-        if (view.deltas || !IsDelta(typed)) pager.AddTyped(typed);
+        if (view.deltas || !IsDelta(typed)) builder.AddTyped(typed);
       });
-  return std::move(pager).Finish(last);
+  return std::move(builder).Finish(last);
 }
 
 }  // namespace grokd::events

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "service/base/crypto.h"
 #include "service/base/times.h"
-#include "service/store/goal_table.h"
+#include "service/store/tables/goal_table.h"
 
 namespace grokd::goals {
 namespace {

@@ -2,21 +2,22 @@
 
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "absl/time/clock.h"
 #include "service/base/crypto.h"
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
 #include "service/base/times.h"
+#include "service/events/usage.h"
 #include "service/goals/answers.h"
 #include "service/goals/prompts.h"
-#include "service/grok/usage.h"
 #include "service/jobs/records.h"
 #include "service/sessions/admission.h"
 #include "service/sessions/lookup.h"
+#include "service/terms/resolve.h"
 
 namespace grokd::goals {
 namespace {
@@ -26,8 +27,10 @@ using store::IsUnderWay;
 using store::SessionKey;
 using store::Transaction;
 
+constexpr absl::string_view kCallerPrefix = "goal:";
+
 std::string CallerOf(const v1::Goal& goal) {
-  return absl::StrCat(sessions::kGoalCaller, goal.goal_id());
+  return absl::StrCat(kCallerPrefix, goal.goal_id());
 }
 
 // The state of a goal that is under way.
@@ -43,9 +46,9 @@ bool Awaits(const v1::Goal& goal, const v1::Turn& turn) {
 
 bool IsWakeUp(const v1::Turn& turn) { return turn.wake_chain() > 0; }
 
-void StartTally(v1::Goal& goal) {
+void StartTally(v1::Goal& goal, absl::Time now) {
   goal.clear_tally();
-  *goal.mutable_tally()->mutable_start_time() = ToProto(absl::Now());
+  *goal.mutable_tally()->mutable_start_time() = ToProto(now);
 }
 
 void CountFailure(v1::Goal& goal, absl::string_view why) {
@@ -54,7 +57,7 @@ void CountFailure(v1::Goal& goal, absl::string_view why) {
 }
 
 void CountUsage(v1::Goal& goal, const v1::Usage& usage) {
-  grok::AddUsage(*goal.mutable_usage(), usage);
+  events::AddUsage(*goal.mutable_usage(), usage);
   goal.mutable_tally()->set_tokens(goal.tally().tokens() +
                                    usage.total_tokens());
 }
@@ -62,7 +65,7 @@ void CountUsage(v1::Goal& goal, const v1::Usage& usage) {
 // What the goal makes of the end of the turn that it was waiting for.
 // `newest_turn` is that of the goal's session.
 std::optional<Halt> Conclude(v1::Goal& goal, const v1::Turn& turn,
-                             int newest_turn) {
+                             int newest_turn, absl::Time now) {
   const v1::GoalState phase = PhaseOf(goal);
   goal.clear_activity();
   if (phase == v1::GOAL_STATE_ACTIVE && turn.has_start_time()) {
@@ -84,9 +87,9 @@ std::optional<Halt> Conclude(v1::Goal& goal, const v1::Turn& turn,
         turn.stop_reason() == v1::STOP_REASON_INTERRUPTED) {
       return std::nullopt;
     }
-    return FindExhaustion(goal, absl::Now())
-        .value_or(Halt{v1::GOAL_PAUSE_REASON_NO_PLAN,
-                       absl::StrCat("planning failed: ", status.message())});
+    return FindExhaustion(goal, now).value_or(
+        Halt{v1::GOAL_PAUSE_REASON_NO_PLAN,
+             absl::StrCat("planning failed: ", status.message())});
   }
   goal.mutable_tally()->clear_failures();
   goal.mutable_tally()->clear_last_failure();
@@ -109,6 +112,11 @@ std::string FindAwaitedJob(store::Snapshot& snapshot, SessionKey session) {
   return "";
 }
 
+terms::TurnSpec SettingsOf(store::Snapshot& snapshot, const GoalRow& row) {
+  return sessions::GetSettings(snapshot,
+                               store::GetSession(snapshot, row.session));
+}
+
 std::optional<Halt> IfRefused(const absl::Status& status) {
   if (status.ok()) return std::nullopt;
   return Halt{v1::GOAL_PAUSE_REASON_REFUSED, ToUtf8(status.message())};
@@ -117,55 +125,41 @@ std::optional<Halt> IfRefused(const absl::Status& status) {
 bool IsSameRequest(const GoalRow& a, const GoalRow& b) {
   return a.goal.objective() == b.goal.objective() &&
          a.goal.check_command() == b.goal.check_command() &&
-         sessions::Digest(a.goal.limits()) ==
-             sessions::Digest(b.goal.limits()) &&
-         sessions::Digest(a.options) == sessions::Digest(b.options);
+         Digest(a.goal.limits()) == Digest(b.goal.limits()) &&
+         Digest(a.options) == Digest(b.options);
 }
 
 }  // namespace
 
-Driver::Driver(sessions::Sessions& sessions, jobs::Jobs& jobs,
-               const grok::Installation& installation, Observer& observer)
-    : sessions_(sessions),
-      jobs_(jobs),
-      installation_(installation),
-      observer_(observer) {
-  // After the jobs' own dependent, so a wake-up is queued before a goal looks.
-  sessions.AddDependent(*this);
-  jobs.AddOnEnd([this](Transaction& transaction, const v1::Job& job) {
-    OnJobEnded(transaction, job);
-  });
-}
-
 absl::StatusOr<v1::Goal> Driver::Set(Transaction& transaction,
                                      const v1::SetGoalRequest& request,
-                                     const std::string& caller) {
-  GoalRow row{.options = request.options()};
-  row.options.set_session_id(request.session_id());
-  row.options.set_cwd(request.cwd());
-  row.options.set_if_busy(v1::IF_BUSY_QUEUE);
-  ASSIGN_OR_RETURN(store::SessionRow session,
-                   sessions::OpenSession(transaction, row.options,
-                                         sessions_.policy(), installation_));
+                                     const sessions::Origin& origin) {
+  v1::RunRequest options = request.options();
+  options.set_session_id(request.session_id());
+  options.set_cwd(request.cwd());
+  ASSIGN_OR_RETURN(
+      const sessions::Admitted admitted,
+      sessions_.OpenSession(transaction, std::move(options), origin));
+  const store::SessionRow& session = admitted.row;
   const bool has_check = !SkipSpace(request.check_command()).empty();
-  if (has_check && row.options.access() == v1::ACCESS_READ_ONLY) {
+  if (has_check && admitted.spec.access() == v1::ACCESS_READ_ONLY) {
     return InvalidField("check_command", "cannot run in a read-only session");
   }
-  store::SaveSession(transaction, session);
-  store::SaveTerms(transaction, session.key, sessions::TermsOf(row.options));
-  row.options.clear_session_id();
-  row.options.clear_cwd();
 
-  row.session = session.key;
+  // The goal keeps these terms even if the session's are later widened.
+  GoalRow row{.session = session.key,
+              .options = terms::KeepOnly(terms::ToRequest(admitted.spec),
+                                         terms::kInGoals)};
+  *row.options.mutable_labels() = request.options().labels();
   v1::Goal& goal = row.goal;
   goal.set_goal_id(NewUuid());
   goal.set_session_id(session.session.session_id());
   goal.set_cwd(session.session.cwd());
-  goal.set_caller(caller);
+  goal.set_caller(origin.caller);
   goal.set_objective(request.objective());
   if (has_check) goal.set_check_command(request.check_command());
   *goal.mutable_limits() = WithDefaults(request.limits());
-  StartTally(goal);
+  StartTally(goal, transaction.now());
   *goal.mutable_create_time() = goal.tally().start_time();
   if (const auto old = store::FindGoal(transaction, row.session)) {
     if (IsUnderWay(old->goal) && IsSameRequest(*old, row)) return old->goal;
@@ -178,13 +172,14 @@ absl::StatusOr<v1::Goal> Driver::Set(Transaction& transaction,
 void Driver::Pause(Transaction& transaction, GoalRow& row, const Halt& halt) {
   v1::Goal& goal = row.goal;
   if (!IsUnderWay(goal)) return;
-  Abandon(transaction, goal);
+  const v1::GoalActivity activity = goal.activity();
   goal.clear_activity();
   goal.clear_awaited_job_id();
   goal.set_state(v1::GOAL_STATE_PAUSED);
   goal.set_pause_reason(halt.reason);
   goal.set_pause_detail(halt.detail);
   Save(transaction, row);
+  Abandon(transaction, activity);
 }
 
 void Driver::Resume(Transaction& transaction, GoalRow& row) {
@@ -194,25 +189,23 @@ void Driver::Resume(Transaction& transaction, GoalRow& row) {
   goal.clear_pause_reason();
   goal.clear_pause_detail();
   goal.clear_verified_turn();  // Anyone may have changed the files meanwhile.
-  StartTally(goal);
+  StartTally(goal, transaction.now());
   Advance(transaction, row);
 }
 
 void Driver::Clear(Transaction& transaction, const GoalRow& row) {
-  Abandon(transaction, row.goal);
   store::DeleteGoal(transaction, row.session);
   v1::Event event;
   *event.mutable_goal_cleared() = row.goal;
-  sessions_.Announce(transaction, row.session, std::move(event));
-  if (!IsUnderWay(row.goal)) return;
-  for (const OnRest& on_rest : on_rest_) on_rest(transaction, row);
+  sessions_.Announce(transaction, row.session, event);
+  Abandon(transaction, row.goal.activity());
 }
 
 void Driver::OnTurnEnded(Transaction& transaction, SessionKey session,
                          const v1::Turn& turn) {
   std::optional<GoalRow> row;
   absl::string_view goal_id = turn.caller();
-  if (absl::ConsumePrefix(&goal_id, sessions::kGoalCaller)) {
+  if (absl::ConsumePrefix(&goal_id, kCallerPrefix)) {
     row = store::FindGoalById(transaction, goal_id);
   }
   const bool is_own = row.has_value();
@@ -224,7 +217,8 @@ void Driver::OnTurnEnded(Transaction& transaction, SessionKey session,
   if (Awaits(row->goal, turn)) {
     const int newest_turn =
         store::GetSession(transaction, row->session).session.num_turns();
-    if (const auto halt = Conclude(row->goal, turn, newest_turn)) {
+    if (const auto halt =
+            Conclude(row->goal, turn, newest_turn, transaction.now())) {
       Pause(transaction, *row, *halt);
       return;
     }
@@ -233,17 +227,26 @@ void Driver::OnTurnEnded(Transaction& transaction, SessionKey session,
 }
 
 // To stop one's own turn by its number is not to stop the goal.
-void Driver::OnStop(Transaction& transaction, SessionKey session, int turn) {
-  std::optional<GoalRow> row = store::FindGoal(transaction, session);
+void Driver::OnStop(Transaction& transaction, sessions::StopCall& call) {
+  std::optional<GoalRow> row = store::FindGoal(transaction, call.session);
   if (!row) return;
-  const auto target = store::FindTurn(transaction, {session, turn});
-  if (turn == 0 || (target && !sessions::HasEnded(*target) &&
-                    (Awaits(row->goal, *target) || IsWakeUp(*target)))) {
-    Pause(transaction, *row,
-          {v1::GOAL_PAUSE_REASON_STOPPED, "its session was stopped"});
-  } else {
+  const auto target = store::FindTurn(transaction, {call.session, call.turn});
+  const bool is_for_goal =
+      call.turn == 0 || (target && !sessions::HasEnded(*target) &&
+                         (Awaits(row->goal, *target) || IsWakeUp(*target)));
+  if (!is_for_goal) {
     Advance(transaction, *row);  // That turn's jobs will wake nobody now.
+    return;
   }
+  const v1::GoalActivity& activity = row->goal.activity();
+  if (row->goal.has_activity() &&
+      activity.session_id() != row->goal.session_id()) {
+    call.has_stopped_other_work = true;
+    if (activity.turn() > 0)
+      call.other_turns.emplace_back(activity.session_id(), activity.turn());
+  }
+  Pause(transaction, *row,
+        {v1::GOAL_PAUSE_REASON_STOPPED, "its session was stopped"});
 }
 
 absl::Status Driver::OnDelete(Transaction& transaction,
@@ -257,10 +260,20 @@ absl::Status Driver::OnDelete(Transaction& transaction,
   return absl::OkStatus();
 }
 
-void Driver::OnJobEnded(Transaction& transaction, const v1::Job& job) {
-  const auto session = store::FindSession(transaction, job.session_id());
-  if (!session) return;
-  std::optional<GoalRow> row = store::FindGoal(transaction, session->key);
+void Driver::OnTakeOver(Transaction& transaction,
+                        const store::Unfinished& /*unfinished*/) {
+  transaction.OnCommit([this] { has_new_deadline_.Set(); });
+}
+
+bool Driver::GivesWay(const v1::Turn& turn) const {
+  return absl::StartsWith(turn.caller(), kCallerPrefix);
+}
+
+void Driver::OnAnnounced(Transaction& transaction, SessionKey session,
+                         const v1::Event& event) {
+  if (!event.has_job_finished()) return;
+  const v1::Job& job = event.job_finished();
+  std::optional<GoalRow> row = store::FindGoal(transaction, session);
   if (!row) return;
   v1::Goal& goal = row->goal;
   if (goal.activity().job_id() == job.job_id()) {
@@ -273,8 +286,11 @@ void Driver::OnJobEnded(Transaction& transaction, const v1::Job& job) {
     if (job.state() == v1::JOB_STATE_LOST) {
       CountFailure(goal, "the check was lost");
     } else {
-      *goal.mutable_check() = job;
-      goal.mutable_check()->set_command(jobs::Brief(job).command());
+      // The event has only the start of the command, and none of the output.
+      *goal.mutable_check() = store::FindJob(transaction, job.job_id())
+                                  .value_or(store::JobRow())
+                                  .job;
+      goal.mutable_check()->set_command(job.command());
     }
   }
   Advance(transaction, *row);
@@ -293,7 +309,7 @@ void Driver::Advance(Transaction& transaction, GoalRow& row) {
 
 std::optional<Halt> Driver::StartNext(Transaction& transaction, GoalRow& row) {
   v1::Goal& goal = row.goal;
-  if (auto halt = FindExhaustion(goal, absl::Now())) return halt;
+  if (auto halt = FindExhaustion(goal, transaction.now())) return halt;
   if (goal.has_activity()) return std::nullopt;
   const v1::Session session =
       store::GetSession(transaction, row.session).session;
@@ -302,17 +318,11 @@ std::optional<Halt> Driver::StartNext(Transaction& transaction, GoalRow& row) {
     return std::nullopt;
   }
   if (goal.state() == v1::GOAL_STATE_PLANNING) {
-    return IfRefused(StartReview(transaction, goal, PlannerRequest(row)));
+    return IfRefused(StartTurn(transaction, row, PlannerRequest(row)));
   }
-  // A caller may have narrowed the session's access since.
-  const v1::Access access =
-      sessions::Narrower(row.options.access(), session.access());
   if (goal.state() == v1::GOAL_STATE_ACTIVE) {
     if (auto halt = FindObstacleToRound(goal)) return halt;
-    v1::RunRequest request = RoundRequest(row);
-    request.set_access(access);
-    return IfRefused(
-        StartTurn(transaction, goal, goal.session_id(), std::move(request)));
+    return IfRefused(StartTurn(transaction, row, RoundRequest(row)));
   }
   if (goal.verified_turn() != session.num_turns()) {
     if (auto halt = FindObstacleToVerification(goal)) return halt;
@@ -322,80 +332,70 @@ std::optional<Halt> Driver::StartNext(Transaction& transaction, GoalRow& row) {
     goal.clear_check();
   }
   if (goal.check_command().empty() || goal.has_check()) {
-    return IfRefused(StartReview(transaction, goal, VerifierRequest(row)));
+    return IfRefused(StartTurn(transaction, row, VerifierRequest(row)));
   }
-  v1::RunRequest terms = sessions::TermsOf(row.options);
-  terms.set_access(access);
-  return IfRefused(StartCheck(transaction, goal, terms));
+  return IfRefused(StartCheck(transaction, row));
 }
 
-absl::Status Driver::StartTurn(Transaction& transaction, v1::Goal& goal,
-                               const std::string& session_id,
+absl::Status Driver::StartTurn(Transaction& transaction, GoalRow& row,
                                v1::RunRequest request) {
-  request.set_session_id(session_id);
+  v1::Goal& goal = row.goal;
   KeepToBudget(goal, request);
+  // A review has a session of its own, which the goal's must still bind.
+  const sessions::Origin origin{.caller = CallerOf(goal),
+                                .ceiling = SettingsOf(transaction, row),
+                                .shares_directory = true};
   ASSIGN_OR_RETURN(const v1::Turn turn,
-                   sessions_.Submit(transaction, std::move(request),
-                                    {.caller = CallerOf(goal)}));
-  goal.mutable_activity()->set_session_id(session_id);
+                   sessions_.Submit(transaction, std::move(request), origin));
+  goal.mutable_activity()->set_session_id(turn.session_id());
   goal.mutable_activity()->set_turn(turn.turn());
   return absl::OkStatus();
 }
 
-// The session is made here, as a caller could not name a directory that is
-// another session's own.
-absl::Status Driver::StartReview(Transaction& transaction, v1::Goal& goal,
-                                 v1::RunRequest request) {
-  store::SessionRow reviewer = sessions::NewSession("");
-  reviewer.session.set_cwd(goal.cwd());
-  reviewer.session.set_access(v1::ACCESS_READ_ONLY);
-  absl::Status status;
-  transaction.Attempt([&](Transaction& part) {
-    store::SaveSession(part, reviewer);
-    store::SaveTerms(part, reviewer.key, sessions::TermsOf(request));
-    status = StartTurn(part, goal, reviewer.session.session_id(),
-                       std::move(request));
-    return status.ok();
-  });
-  return status;
-}
-
 // The agent can edit what the check runs, so it is confined as the agent's own
 // jobs are.
-absl::Status Driver::StartCheck(Transaction& transaction, v1::Goal& goal,
-                                const v1::RunRequest& terms) {
+absl::Status Driver::StartCheck(Transaction& transaction, GoalRow& row) {
+  v1::Goal& goal = row.goal;
+  const terms::TurnSpec settings = SettingsOf(transaction, row);
+  ASSIGN_OR_RETURN(
+      const terms::Resolution round,
+      terms::Resolve(row.options, {.session = &settings, .sets_terms = false}));
   v1::StartJobRequest request;
   request.set_command(goal.check_command());
   request.set_session_id(goal.session_id());
   request.set_notify(v1::NOTIFY_MANUAL);
-  *request.mutable_timeout() = ToProto(sessions::TimeoutOf(terms));
+  *request.mutable_timeout() = round.spec.timeout();
   const sessions::Requester requester{
       CallerOf(goal),
-      sessions::Agent{.session_id = goal.session_id(), .terms = terms}};
-  ASSIGN_OR_RETURN(const v1::Job job,
-                   jobs_.Submit(transaction, request, requester));
-  goal.mutable_activity()->set_job_id(job.job_id());
+      sessions::Agent{.session_id = goal.session_id(),
+                      .inherited = terms::Inherited(round.spec)}};
+  ASSIGN_OR_RETURN(const store::JobRow check,
+                   jobs_.Admit(transaction, request, requester, {}));
+  goal.mutable_activity()->set_job_id(check.job.job_id());
   return absl::OkStatus();
 }
 
-void Driver::Abandon(Transaction& transaction, const v1::Goal& goal) {
-  if (!goal.has_activity()) return;
-  transaction.OnCommit(
-      [this, activity = goal.activity()] { observer_.OnAbandoned(activity); });
+void Driver::Abandon(Transaction& transaction,
+                     const v1::GoalActivity& activity) {
+  if (!activity.job_id().empty()) {
+    jobs_.Cancel(transaction, activity.job_id());
+  } else if (activity.turn() > 0) {
+    sessions_.StopTurn(transaction, {activity.session_id(), activity.turn()});
+  }
 }
 
 void Driver::Save(Transaction& transaction, GoalRow& row) {
   v1::Goal& goal = row.goal;
   const v1::Goal before =
       store::FindGoal(transaction, row.session).value_or(GoalRow()).goal;
-  if (sessions::Digest(before) == sessions::Digest(goal)) return;
-  *goal.mutable_update_time() = ToProto(absl::Now());
+  if (Digest(before) == Digest(goal)) return;
+  *goal.mutable_update_time() = ToProto(transaction.now());
   store::SaveGoal(transaction, row, DeadlineOf(goal));
   v1::Event event;
   *event.mutable_goal_changed() = goal;
-  sessions_.Announce(transaction, row.session, std::move(event));
+  sessions_.Announce(transaction, row.session, event);
   if (DeadlineOf(goal) != DeadlineOf(before)) {
-    transaction.OnCommit([this] { observer_.OnNewDeadline(); });
+    transaction.OnCommit([this] { has_new_deadline_.Set(); });
   }
   if (before.state() == goal.state()) return;
   transaction.OnCommit([id = goal.session_id(), state = goal.state()] {
@@ -406,8 +406,7 @@ void Driver::Save(Transaction& transaction, GoalRow& row) {
   v1::Event at_rest;
   at_rest.set_session_id(goal.session_id());
   *at_rest.mutable_goal_at_rest() = goal;
-  sessions_.Announce(transaction, 0, std::move(at_rest));
-  for (const OnRest& on_rest : on_rest_) on_rest(transaction, row);
+  sessions_.Announce(transaction, 0, at_rest);
 }
 
 }  // namespace grokd::goals

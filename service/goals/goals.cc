@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
+#include "service/async/retry.h"
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
@@ -22,7 +22,6 @@ using store::Transaction;
 
 // A timer does not count the time for which the machine sleeps.
 constexpr absl::Duration kLongestWait = absl::Minutes(1);
-constexpr absl::Duration kStoreRetryInterval = absl::Milliseconds(500);
 
 absl::StatusOr<GoalRow> RequireGoal(store::Snapshot& snapshot,
                                     const std::string& session_id) {
@@ -58,21 +57,16 @@ absl::StatusOr<v1::ListGoalsResponse> ListGoals(
   return response;
 }
 
-Goals::Goals(const sessions::Runtime& runtime, sessions::Sessions& sessions,
-             jobs::Jobs& jobs)
-    : runtime_(runtime),
-      sessions_(sessions),
-      jobs_(jobs),
-      driver_(sessions, jobs, runtime.cli.installation(), *this) {}
-
 Goals::Reply Goals::Set(v1::SetGoalRequest request, std::string caller) {
   CO_RETURN_IF_ERROR(co_await runtime_.loop.Offload(
-      [&] { return sessions::ResolveDirectory(*request.mutable_cwd()); }));
+      [&] { return workspace::ResolveDirectory(*request.mutable_cwd()); }));
   const absl::StatusOr<std::string> version = co_await runtime_.cli.Version();
   CO_RETURN_IF_ERROR(version.status());
-  if (sessions_.is_draining()) co_return sessions::Draining();
+  if (sessions_.is_draining()) co_return Draining();
+  const sessions::Origin origin{sessions::Origin::Kind::kCaller,
+                                std::move(caller)};
   co_return co_await runtime_.store.Write([&](Transaction& transaction) {
-    return driver_.Set(transaction, request, caller);
+    return driver_.Set(transaction, request, origin);
   });
 }
 
@@ -94,7 +88,7 @@ Goals::Reply Goals::Pause(std::string session_id) {
 }
 
 Goals::Reply Goals::Resume(std::string session_id) {
-  if (sessions_.is_draining()) co_return sessions::Draining();
+  if (sessions_.is_draining()) co_return Draining();
   const auto resume = [&](Transaction& transaction, GoalRow& row) {
     absl::Status status = CheckUnfinished(row.goal);
     driver_.Resume(transaction, row);
@@ -113,25 +107,28 @@ Goals::Reply Goals::Clear(std::string session_id) {
 }
 
 Task<> Goals::KeepTime(Flag& stop) {
-  // Gives how long there is to wait.
-  const auto expire =
-      [&](Transaction& transaction) -> absl::StatusOr<absl::Duration> {
+  absl::Duration wait;
+  const auto expire = [&](Transaction& transaction) {
     std::optional<GoalRow> row = store::FindMostUrgentGoal(transaction);
-    if (!row) return absl::InfiniteDuration();
-    const absl::Time now = absl::Now();
-    if (const std::optional<Halt> halt = FindExhaustion(row->goal, now)) {
+    const absl::Time now = transaction.now();
+    if (!row) {
+      wait = absl::InfiniteDuration();
+    } else if (const auto halt = FindExhaustion(row->goal, now)) {
       driver_.Pause(transaction, *row, *halt);
-      return absl::ZeroDuration();
+      wait = absl::ZeroDuration();
+    } else {
+      wait = std::min(DeadlineOf(row->goal).value_or(now) - now, kLongestWait);
     }
-    return std::min(DeadlineOf(row->goal).value_or(now) - now, kLongestWait);
+    return absl::OkStatus();
   };
+  const auto write = [&] { return runtime_.store.Write(expire); };
+  Loop& loop = runtime_.loop;
+  Flag& has_new_deadline = driver_.has_new_deadline();
   while (!stop.is_set()) {
-    has_new_deadline_ = false;
-    const absl::StatusOr<absl::Duration> wait =
-        co_await runtime_.store.Write(expire);
-    if (has_new_deadline_ || stop.is_set()) continue;
-    co_await WaitFor(runtime_.loop, After(wait.value_or(kStoreRetryInterval)),
-                     new_deadline_, stop);
+    has_new_deadline.Clear();
+    (co_await Retry(loop, stop, write, AnyError)).IgnoreError();
+    if (has_new_deadline.is_set() || stop.is_set()) continue;
+    co_await WaitFor(loop, loop.After(wait), has_new_deadline, stop);
   }
 }
 
@@ -146,30 +143,21 @@ Goals::Reply Goals::Apply(const std::string& session_id, Change change) {
     return std::move(row.goal);
   };
   CO_ASSIGN_OR_RETURN(v1::Goal goal, co_await runtime_.store.Write(apply));
-  if (!goal.has_activity()) co_await End(before);
+  if (!goal.has_activity()) co_await AwaitEnd(before);
   co_return goal;
 }
 
-// If this fails, the turn or job runs to its end, and the goal ignores it.
-Task<> Goals::End(v1::GoalActivity activity) {
+// The goal ignores how it ends, so a failure to wait is no failure of the call.
+Task<> Goals::AwaitEnd(v1::GoalActivity activity) {
+  Flag never;
   if (!activity.job_id().empty()) {
     const sessions::Requester service;
     (co_await jobs_.Cancel(activity.job_id(), service)).IgnoreError();
   } else if (activity.turn() > 0) {
-    v1::StopRequest request;
-    request.set_session_id(activity.session_id());
-    request.set_turn(activity.turn());
-    (co_await sessions_.Stop(request)).IgnoreError();
+    (co_await sessions_.Wait(activity.session_id(), activity.turn(), kNever,
+                             never))
+        .IgnoreError();
   }
-}
-
-void Goals::OnAbandoned(v1::GoalActivity activity) {
-  runtime_.loop.Spawn(End(std::move(activity)));
-}
-
-void Goals::OnNewDeadline() {
-  has_new_deadline_ = true;
-  new_deadline_.Notify();
 }
 
 }  // namespace grokd::goals

@@ -9,6 +9,8 @@
 #include "service/async/signal.h"
 #include "service/async/task.h"
 #include "service/goals/driver.h"
+#include "service/jobs/jobs.h"
+#include "service/sessions/sessions.h"
 
 namespace grokd::goals {
 
@@ -17,13 +19,13 @@ absl::StatusOr<v1::ListGoalsResponse> ListGoals(
 
 // Goals, for callers. Use it from the loop. Whatever it returns is on disk.
 // Requests must have been validated.
-class Goals final : private Driver::Observer {
+class Goals {
  public:
   using Reply = Task<absl::StatusOr<v1::Goal>>;
 
-  // Make it after `jobs`, and before `sessions` recovers.
-  Goals(const sessions::Runtime& runtime, sessions::Sessions& sessions,
-        jobs::Jobs& jobs);
+  Goals(const turns::Runtime& runtime, sessions::Sessions& sessions,
+        jobs::Jobs& jobs, Driver& driver)
+      : runtime_(runtime), sessions_(sessions), jobs_(jobs), driver_(driver) {}
 
   Reply Set(v1::SetGoalRequest request, std::string caller);
   Reply Get(std::string session_id);
@@ -33,11 +35,6 @@ class Goals final : private Driver::Observer {
 
   // Pauses goals as their time runs out, until `stop`.
   Task<> KeepTime(Flag& stop);
-  // Makes KeepTime look again.
-  void OnNewDeadline() override;
-
-  // For setting a goal as a part of another transaction.
-  Driver& driver() { return driver_; }
 
  private:
   using Change =
@@ -45,16 +42,12 @@ class Goals final : private Driver::Observer {
 
   // Returns the changed goal, once what it has abandoned has ended.
   Reply Apply(const std::string& session_id, Change change);
-  Task<> End(v1::GoalActivity activity);
+  Task<> AwaitEnd(v1::GoalActivity activity);
 
-  void OnAbandoned(v1::GoalActivity activity) override;
-
-  const sessions::Runtime runtime_;
+  const turns::Runtime& runtime_;
   sessions::Sessions& sessions_;
   jobs::Jobs& jobs_;
-  Driver driver_;
-  bool has_new_deadline_ = false;
-  Signal new_deadline_;
+  Driver& driver_;
 };
 
 }  // namespace grokd::goals

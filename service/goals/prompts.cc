@@ -7,8 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "service/base/text.h"
-#include "service/grok/prompt.h"
-#include "service/jobs/wake_prompt.h"
+#include "service/jobs/reports.h"
+#include "service/terms/resolve.h"
+#include "service/turns/quotation.h"
 
 namespace grokd::goals {
 namespace {
@@ -67,9 +68,9 @@ std::string Checklist(const v1::Goal& goal, bool with_checked) {
 
 // What each name in the prompts stands for.
 Values ValuesOf(const v1::Goal& goal) {
-  const std::string tag = jobs::NewQuotationTag();
+  const std::string tag = turns::NewQuotationTag();
   const auto quote = [&](absl::string_view title, const std::string& text) {
-    return grok::DisarmEveryMention(jobs::Quote(tag, title, text));
+    return turns::Quote(tag, title, text);
   };
   const std::string check =
       goal.has_check()
@@ -80,29 +81,23 @@ Values ValuesOf(const v1::Goal& goal) {
   return {
       {"{{tag}}", tag},
       {"{{objective}}", goal.objective()},
-      {"{{check_command}}", grok::DisarmEveryMention(command)},
+      {"{{check_command}}", turns::Disarm(command)},
       {"{{round}}", absl::StrCat(goal.rounds() + 1)},
       {"{{criteria}}", quote("Acceptance criteria", List(goal.criteria()))},
       {"{{steps}}", quote("Steps", Checklist(goal, /*with_checked=*/true))},
       {"{{open_steps}}", quote("Steps", Checklist(goal, false))},
       {"{{gaps}}", quote("The last audit's gaps", List(goal.verdict().gaps()))},
-      {"{{check}}", grok::DisarmEveryMention(check)}};
+      {"{{check}}", check}};
 }
 
 // A reviewer keeps the goal's model, rules and limits, and gets no more tools.
 v1::RunRequest Review(const store::GoalRow& row, const char* role,
                       const char* prompt, const char* schema) {
-  v1::RunRequest request = row.options;
+  v1::RunRequest request = terms::KeepOnly(row.options, terms::kInReviews);
+  request.set_cwd(row.goal.cwd());
   request.set_prompt(absl::StrReplaceAll(prompt, ValuesOf(row.goal)));
   request.mutable_output_schema()->set_string_value(schema);
   request.set_access(v1::ACCESS_READ_ONLY);
-  request.clear_mcp_servers();
-  request.clear_keep_warm();
-  request.clear_ask_approval();
-  request.clear_approval_timeout();
-  // Or the agent could instruct its own verifier, through AGENTS.md or a hook.
-  request.set_trust_folder(false);
-  request.clear_labels();
   (*request.mutable_labels())["goal"] = row.goal.goal_id();
   (*request.mutable_labels())["goal_role"] = role;
   return request;
@@ -122,6 +117,7 @@ v1::RunRequest RoundRequest(const store::GoalRow& row) {
   values.emplace_back("{{directive}}", std::move(directive));
 
   v1::RunRequest request = row.options;
+  request.set_session_id(row.goal.session_id());
   request.set_prompt(absl::StrReplaceAll(kRound, values));
   absl::StrAppend(request.mutable_rules(),
                   request.rules().empty() ? "" : "\n\n",

@@ -1,12 +1,12 @@
-// A goal's turns, made from the files in prompts/. Each has yet to be given a
-// session. Nothing that an agent or a command wrote can end its own quotation
-// or attach a file.
+// A goal's turns, made from the files in prompts/. A review's has no session,
+// and so gets a new one. Nothing that an agent or a command wrote can end its
+// own quotation or attach a file.
 
 #ifndef SERVICE_GOALS_PROMPTS_H_
 #define SERVICE_GOALS_PROMPTS_H_
 
 #include "grokd/v1/grok_service.pb.h"
-#include "service/store/goal_table.h"
+#include "service/store/tables/goal_table.h"
 
 namespace grokd::goals {
 

@@ -10,9 +10,11 @@
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
-#include "service/grok/confinement.h"
+#include "service/grok/acp/run.h"
 #include "service/grok/environment.h"
+#include "service/grok/headless/run.h"
 #include "service/grok/invocation.h"
+#include "service/grok/options.h"
 
 namespace grokd::grok {
 namespace {
@@ -50,7 +52,8 @@ Task<absl::StatusOr<std::string>> Cli::Version() {
   CO_ASSIGN_OR_RETURN(const process::Command command,
                       Subcommand({"--version"}));
   is_asking_version_ = true;
-  const auto output = co_await supervisor_.Run(command, kVersionTimeout);
+  const auto output =
+      co_await process::Run(loop_, supervisor_, command, kVersionTimeout);
   version_ = output.ok() ? ParseVersion(output->text) : "";
   version_is_of_ = output.ok() ? files : "";
   is_asking_version_ = false;
@@ -59,55 +62,68 @@ Task<absl::StatusOr<std::string>> Cli::Version() {
   co_return version_;
 }
 
-// Only a run can fork, so this runs a slash command that calls no model.
-Task<absl::Status> Cli::Fork(Thread thread, v1::Access access,
-                             std::string fork_id) {
-  if (!LocateTranscript(installation_, thread)) co_return absl::OkStatus();
-  v1::RunRequest request;
-  request.set_prompt("/context");
-  request.set_allow_slash_command(true);
-  request.set_access(access);
-  CO_ASSIGN_OR_RETURN(const Invocation run, co_await loop_.Offload([&] {
-    return PrepareRun(installation_, thread, request, {.fork_as = fork_id});
-  }));
-  CO_ASSIGN_OR_RETURN(const process::Output output,
-                      co_await supervisor_.Run(run.command, kCommandTimeout));
+std::unique_ptr<Run> Cli::NewRun(const Conversation& conversation,
+                                 const terms::TurnSpec& spec, int turn,
+                                 const std::string& version) const {
+  const RunContext context{loop_, installation_, conversation,
+                           spec,  turn,          version};
+  return FormatOf(spec) == v1::LINE_FORMAT_ACP ? acp::NewRun(context)
+                                               : headless::NewRun(context);
+}
 
-  const Thread fork{fork_id, thread.cwd};
-  const std::optional<Path> folder =
-      FindTranscript(IsConfined(access) ? installation_.PrivateSessions(thread)
-                                        : installation_.SharedSessions(),
-                     fork);
+Task<absl::Status> Cli::Fork(Conversation conversation, v1::Access access,
+                             std::string fork_id) {
+  if (!LocateTranscript(installation_, conversation))
+    co_return absl::OkStatus();
+  CO_ASSIGN_OR_RETURN(const process::Command command,
+                      co_await loop_.Offload([&] {
+                        return headless::PrepareFork(
+                            installation_, conversation, access, fork_id);
+                      }));
+  CO_ASSIGN_OR_RETURN(
+      const process::Output output,
+      co_await process::Run(loop_, supervisor_, command, kCommandTimeout));
+
+  const Conversation fork{fork_id, conversation.cwd};
+  const std::optional<Path> folder = FindTranscript(
+      sandbox::IsConfined(access) ? installation_.PrivateSessions(conversation)
+                                  : installation_.SharedSessions(),
+      fork);
   if (!folder || !output.exit.succeeded()) {
     co_return Error(
         reason::kCliFailed,
         absl::StrCat("the CLI did not fork the session; it ",
                      process::Describe(output.exit), ": ", output.errors));
   }
-  if (!IsConfined(access)) co_return absl::OkStatus();
+  if (!sandbox::IsConfined(access)) co_return absl::OkStatus();
   co_return MoveTranscript(*folder, installation_.PrivateSessions(fork));
 }
 
-Task<absl::Status> Cli::Delete(Thread thread) {
-  // A thread that is confined now may have had full turns, which left prompts
-  // in the shared history and search index.
+Task<absl::Status> Cli::Delete(Conversation conversation,
+                               std::string source_id) {
+  // A conversation that is confined now may have had full turns, which left
+  // prompts in the shared history and search index.
   const Path sessions = installation_.SharedSessions();
-  if (const auto confined =
-          FindTranscript(installation_.PrivateSessions(thread), thread)) {
-    CO_RETURN_IF_ERROR(MoveTranscript(*confined, sessions));
+  for (const std::string& owner : {conversation.id, source_id}) {
+    if (owner.empty()) continue;
+    const auto confined =
+        FindTranscript(installation_.PrivateSessions({owner}), conversation);
+    if (confined) CO_RETURN_IF_ERROR(MoveTranscript(*confined, sessions));
   }
-  const std::optional<Path> folder = FindTranscript(sessions, thread);
+  const std::optional<Path> folder = FindTranscript(sessions, conversation);
   // The CLI also clears its search index. If it cannot, the folder still goes.
-  const auto command = Subcommand({"sessions", "delete", thread.id});
+  const auto command = Subcommand({"sessions", "delete", conversation.id});
   if (folder && command.ok()) {
-    (co_await supervisor_.Run(*command, kCommandTimeout)).IgnoreError();
+    (co_await process::Run(loop_, supervisor_, *command, kCommandTimeout))
+        .IgnoreError();
   }
   co_return co_await loop_.Offload([&] {
     if (folder) {
       RETURN_IF_ERROR(RemoveTree(*folder));
-      RETURN_IF_ERROR(ErasePromptHistory(*folder, thread));
+      RETURN_IF_ERROR(ErasePromptHistory(*folder, conversation));
     }
-    return RemoveTree(installation_.PrivateSessions(thread));
+    RETURN_IF_ERROR(RemoveTree(installation_.AcpFiles(conversation)));
+    return RemoveTree(installation_.PrivateSessions(conversation));
   });
 }
 

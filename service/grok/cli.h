@@ -1,6 +1,7 @@
 #ifndef SERVICE_GROK_CLI_H_
 #define SERVICE_GROK_CLI_H_
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,11 +10,12 @@
 #include "service/async/loop.h"
 #include "service/async/signal.h"
 #include "service/grok/installation.h"
+#include "service/grok/run.h"
 #include "service/process/supervisor.h"
 
 namespace grokd::grok {
 
-// The installed CLI, and what it does besides turns. Use it from the loop.
+// The installed CLI. Use it from the loop.
 class Cli {
  public:
   Cli(Loop& loop, process::Supervisor& supervisor, Installation installation);
@@ -22,18 +24,26 @@ class Cli {
   // is not installed. It is asked again only when its file has changed.
   Task<absl::StatusOr<std::string>> Version();
 
-  // Copies a thread's transcript, if it has one, as the thread `fork_id`.
-  // `access` is that of the thread's last turn.
-  Task<absl::Status> Fork(Thread thread, v1::Access access,
+  // The run of one turn, in the protocol that FormatOf picks. The arguments
+  // must outlive it.
+  std::unique_ptr<Run> NewRun(const Conversation& conversation,
+                              const terms::TurnSpec& spec, int turn,
+                              const std::string& version) const;
+
+  // Copies a conversation's transcript, if it has one, as the conversation
+  // `fork_id`. `access` is that of the conversation's last turn.
+  Task<absl::Status> Fork(Conversation conversation, v1::Access access,
                           std::string fork_id);
 
-  // Removes all that the CLI keeps of a thread.
-  Task<absl::Status> Delete(Thread thread);
+  // Removes all that the CLI keeps of a conversation. For a fork that may not
+  // have been finished, `source_id` is the conversation that it copies.
+  Task<absl::Status> Delete(Conversation conversation,
+                            std::string source_id = "");
 
   const Installation& installation() const { return installation_; }
 
  private:
-  // A command that needs no thread.
+  // A command that needs no conversation.
   absl::StatusOr<process::Command> Subcommand(
       std::vector<std::string> arguments) const;
 

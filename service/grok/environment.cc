@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <sstream>
 #include <string>
 #include <utility>
 
@@ -12,7 +11,8 @@
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "service/base/status_macros.h"
-#include "toml++/toml.h"
+#include "service/grok/config.h"
+#include "service/terms/rules.h"
 
 namespace grokd::grok {
 namespace {
@@ -21,36 +21,15 @@ using google::protobuf::ListValue;
 using google::protobuf::Struct;
 using google::protobuf::Value;
 
-absl::StatusOr<Struct> ParseJson(const std::string& json,
-                                 absl::string_view source) {
-  Struct config;
-  if (google::protobuf::util::JsonStringToMessage(json, &config).ok()) {
-    return config;
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat(source, " is not a JSON object"));
-}
-
-absl::StatusOr<Struct> ReadConfig(const Path& path) {
-  if (!Exists(path)) return Struct();
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  if (path.extension() == ".json") return ParseJson(text, path.native());
-  try {
-    std::ostringstream json;
-    json << toml::json_formatter(toml::parse(text));
-    return ParseJson(json.str(), path.native());
-  } catch (const toml::parse_error& error) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        path.native(), " is not TOML, at line ", error.source().begin.line));
-  }
-}
+// Where an administrator puts the configuration of all users.
+constexpr const char* kSystemDirectory = "/etc/grok";
 
 // The user's own overlay on the CLI's configuration.
 absl::StatusOr<Struct> ReadOverlay(process::Environment& environment) {
   const auto inline_json = environment.extract("GROK_CONFIG");
   if (inline_json &&
       !absl::StripAsciiWhitespace(inline_json.mapped()).empty()) {
-    return ParseJson(inline_json.mapped(), "GROK_CONFIG");
+    return ParseJsonConfig(inline_json.mapped(), "GROK_CONFIG");
   }
   const auto path = environment.find("GROK_CONFIG_PATH");
   return path == environment.end() ? Struct() : ReadConfig(path->second);
@@ -72,21 +51,34 @@ bool Matches(const ListValue& patterns, const std::string& name) {
   });
 }
 
-// The CLI's shell_environment_policy from its files and `overlay`, which is
-// given the whole list of what to exclude. Its list replaces those of the
-// files, so it must repeat them, or it would expose what the user has hidden.
+// The CLI's shell_environment_policy, with the model's key excluded. Each layer
+// of configuration replaces the settings of those before it. So `overlay` is
+// given all that any layer excludes, or it would expose what one has hidden.
 absl::StatusOr<Struct> HideKey(Struct& overlay, const Path& home) {
+  const Path system = kSystemDirectory;
   Struct policy;
-  ListValue& excluded = Patterns(ShellPolicy(overlay), "exclude");
-  for (const char* file : {"managed_config.toml", "config.toml"}) {
-    ASSIGN_OR_RETURN(Struct config, ReadConfig(home / file));
+  ListValue excluded;
+  const auto add_layer = [&](Struct config) {
     excluded.MergeFrom(Patterns(ShellPolicy(config), "exclude"));
     policy.MergeFrom(ShellPolicy(config));
+  };
+  for (const Path& file :
+       {system / "managed_config.toml", home / "managed_config.toml",
+        home / "config.toml"}) {
+    ASSIGN_OR_RETURN(Struct config, ReadConfig(file));
+    add_layer(std::move(config));
+  }
+  add_layer(overlay);
+  for (const Path& directory : {home, system}) {
+    ASSIGN_OR_RETURN(Struct config,
+                     ReadConfig(directory / "requirements.toml"));
+    add_layer(std::move(config));
   }
   for (const char* key : kKeyVariables) {
     excluded.add_values()->set_string_value(key);
   }
-  policy.MergeFrom(ShellPolicy(overlay));
+  Patterns(policy, "exclude") = excluded;
+  Patterns(ShellPolicy(overlay), "exclude") = std::move(excluded);
   return policy;
 }
 
@@ -122,15 +114,22 @@ void RemoveOwnSettings(process::Environment& environment) {
 
 absl::StatusOr<process::Environment> RunEnvironment(
     process::Environment service, const Path& home,
-    const v1::RunRequest& request) {
+    const terms::TurnSpec& spec) {
   process::Environment environment = std::move(service);
   RemoveOwnSettings(environment);
   environment["GROK_DISABLE_AUTOUPDATER"] = std::string("1");
   // The name is inverted: 0 turns off the check, and so trusts the folder.
-  if (request.trust_folder()) {
+  if (spec.trust_folder()) {
     environment["GROK_FOLDER_TRUST"] = std::string("0");
   } else {
     environment.erase("GROK_FOLDER_TRUST");
+  }
+
+  // No rule sees a search that the model's server makes. With that turned off,
+  // the agent searches through a tool of the CLI, which rules do see.
+  if (spec.access() == v1::ACCESS_READ_ONLY ||
+      terms::HasRuleFor(spec.deny(), terms::Rule::Tool::kWebSearch)) {
+    environment["GROK_BACKEND_SEARCH"] = std::string("0");
   }
 
   ASSIGN_OR_RETURN(Struct overlay, ReadOverlay(environment));
@@ -142,7 +141,7 @@ absl::StatusOr<process::Environment> RunEnvironment(
   if (log_filter.empty()) excluded.add_values()->set_string_value("RUST_LOG");
   absl::StrAppend(&log_filter, log_filter.empty() ? "" : ",",
                   "xai_grok_pager::headless=warn",
-                  request.agent().empty() ? "" : ",xai_grok_shell::agent=warn");
+                  spec.agent().empty() ? "" : ",xai_grok_shell::agent=warn");
   if (!google::protobuf::util::MessageToJsonString(overlay,
                                                    &environment["GROK_CONFIG"])
            .ok()) {

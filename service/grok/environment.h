@@ -4,9 +4,9 @@
 #include <array>
 
 #include "absl/status/statusor.h"
-#include "grokd/v1/grok_service.pb.h"
 #include "service/base/files.h"
 #include "service/process/command.h"
+#include "turn_spec.pb.h"
 
 namespace grokd::grok {
 
@@ -19,7 +19,7 @@ inline constexpr std::array<const char*, 2> kKeyVariables = {
 // own directory. Blocks.
 absl::StatusOr<process::Environment> RunEnvironment(
     process::Environment service, const Path& home,
-    const v1::RunRequest& request);
+    const terms::TurnSpec& spec);
 
 // What the CLI would let a tool shell see of the service's environment, for a
 // command that the service runs itself. Blocks.

@@ -32,6 +32,7 @@ constexpr Sign kSigns[] = {
     {"(status 4", v1::ERROR_KIND_INVALID_REQUEST},
     {"usage: grok", v1::ERROR_KIND_INVALID_REQUEST},
     {"unknown effort level", v1::ERROR_KIND_INVALID_REQUEST},
+    {"unknown reasoning_effort value", v1::ERROR_KIND_INVALID_REQUEST},
     {"error: --", v1::ERROR_KIND_INVALID_REQUEST},
 };
 

@@ -1,4 +1,4 @@
-// Commands that run the CLI on a thread. All of this blocks.
+// What the commands of both protocols have in common. All of this blocks.
 
 #ifndef SERVICE_GROK_INVOCATION_H_
 #define SERVICE_GROK_INVOCATION_H_
@@ -8,55 +8,40 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "grokd/v1/grok_service.pb.h"
 #include "service/grok/installation.h"
 #include "service/grok/transcript.h"
 #include "service/process/command.h"
+#include "service/sandbox/sandbox.h"
+#include "turn_spec.pb.h"
 
 namespace grokd::grok {
 
+// A command that runs the CLI on a conversation, while it is being built.
 struct Invocation {
+  void AddArguments(const std::vector<std::string>& arguments);
+
+  // The command, in its sandbox if it has one.
+  absl::StatusOr<process::Command> Finish() &&;
+
   process::Command command;
-  bool resumes = false;
-  // In ACP: the calls to make, one after another. The last is the prompt.
-  std::vector<std::string> calls;
+  std::optional<sandbox::Sandbox> sandbox;
+  bool resumes = false;  // Whether the conversation has a transcript.
 };
+
+// Checks the directory, puts the transcript where the run will look for it, and
+// returns a command that has no arguments yet. The agent's tools call the
+// service with `agent_token`, unless it is empty.
+absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
+                                           const Conversation& conversation,
+                                           const terms::TurnSpec& spec,
+                                           const std::string& agent_token);
 
 // The real path of the CLI, or an error that says how to install it.
 absl::StatusOr<Path> FindProgram(const Installation& installation);
 
-// The program that confines turns, or an error that says how to install it.
-absl::StatusOr<Path> FindBubblewrap();
-
-// Makes `cwd` if it is a workspace of the service's. Otherwise it was checked
-// when the work was accepted, and this fails if it has gone or become a link.
-absl::Status CheckDirectory(const Installation& installation, const Path& cwd);
-
-struct RunExtras {
-  // What the agent's tools call the service with.
-  std::string agent_token;
-  // Makes the run go on in a copy of the thread that has this id.
-  std::string fork_as;
-};
-
-// Gets the files ready for one run in the request's format, and returns its
-// command.
-absl::StatusOr<Invocation> PrepareRun(const Installation& installation,
-                                      const Thread& thread,
-                                      const v1::RunRequest& request,
-                                      const RunExtras& extras = {});
-
-// Text that is the same for two turns of a thread if one ACP process can run
-// both.
-std::string DescribeProcess(const Thread& thread, const v1::RunRequest& request,
-                            const std::string& cli_version);
-
-// Removes the files that PrepareRun made for the run alone.
-void CleanUpRun(const Installation& installation, const Thread& thread);
-
-// The thread's folder, whether its last run was confined or not.
+// The conversation's folder, whether its last run was confined or not.
 std::optional<Path> LocateTranscript(const Installation& installation,
-                                     const Thread& thread);
+                                     const Conversation& conversation);
 
 }  // namespace grokd::grok
 

@@ -10,9 +10,9 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/util/json_util.h"
 #include "service/base/text.h"
+#include "service/events/usage.h"
 #include "service/grok/error_message.h"
 #include "service/grok/options.h"
-#include "service/grok/usage.h"
 #include "service/process/supervisor.h"
 
 namespace grokd::grok {
@@ -56,20 +56,28 @@ Ending FromErrorLine(const std::string& message) {
 
 // The CLI cancels a turn when it has nobody to ask. With approval given in
 // advance it seldom asks, and an earlier tool's failure is not the cause.
-bool NeededApproval(const v1::RunRequest& request,
+bool NeededApproval(const terms::TurnSpec& spec,
                     absl::string_view tool_failure) {
-  return AlwaysApproves(request) ? absl::StartsWith(tool_failure, "User ")
-                                 : !tool_failure.empty();
+  return spec.always_approve() ? absl::StartsWith(tool_failure, "User ")
+                               : !tool_failure.empty();
+}
+
+absl::string_view AdviceOnApproval(const terms::TurnSpec& spec) {
+  if (spec.ask_approval()) return ", and was denied";
+  if (!spec.always_approve())
+    return "; set always_approve, or add a rule to allow";
+  return ", though the turn has always_approve; an administrator's "
+         "disable_bypass_permissions_mode may forbid that, so set "
+         "ask_approval, or add a rule to allow";
 }
 
 // CLI 0.2 wrote "EndTurn" where later ones write "end_turn".
-Ending FromEndLine(const v1::RunRequest& request, const StreamSummary& stream,
+Ending FromEndLine(const terms::TurnSpec& spec, const StreamSummary& stream,
                    const std::string& written) {
   const std::string reason =
       absl::AsciiStrToLower(absl::StrReplaceAll(written, {{"_", ""}}));
   if (stream.reached_max_steps || reason == "maxturnrequests") {
-    return {v1::STOP_REASON_MAX_STEPS, v1::ERROR_KIND_LIMIT,
-            "the agent reached its limit of steps"};
+    return ReachedMaxSteps();
   }
   if (reason == "endturn") return {};
   if (reason == "maxtokens") {
@@ -80,14 +88,10 @@ Ending FromEndLine(const v1::RunRequest& request, const StreamSummary& stream,
     return {v1::STOP_REASON_REFUSAL, v1::ERROR_KIND_REFUSED,
             "the model refused"};
   }
-  if (reason == "cancelled" &&
-      NeededApproval(request, stream.last_tool_failure)) {
-    return {
-        v1::STOP_REASON_NEEDS_APPROVAL, v1::ERROR_KIND_REFUSED,
-        absl::StrCat("a tool needed approval (", stream.last_tool_failure,
-                     request.ask_approval()
-                         ? "), and was denied"
-                         : "); set always_approve, or add a rule to allow")};
+  if (reason == "cancelled" && NeededApproval(spec, stream.last_tool_failure)) {
+    return {v1::STOP_REASON_NEEDS_APPROVAL, v1::ERROR_KIND_REFUSED,
+            absl::StrCat("a tool needed approval (", stream.last_tool_failure,
+                         ")", AdviceOnApproval(spec))};
   }
   return Failure(v1::ERROR_KIND_UNSPECIFIED,
                  absl::StrCat("the CLI's stop reason was \"", written, "\""));
@@ -110,7 +114,7 @@ Ending FromExit(const Evidence& evidence, absl::string_view when) {
 }
 
 // The CLI reports each of these as a plain success.
-Ending CheckSuccess(const v1::RunRequest& request, const FinalLine& last,
+Ending CheckSuccess(const terms::TurnSpec& spec, const FinalLine& last,
                     const std::optional<LastExchange>& transcript) {
   if (absl::StartsWith(last.structured_output_error, "invalid output schema")) {
     return Failure(v1::ERROR_KIND_INVALID_REQUEST,
@@ -119,16 +123,16 @@ Ending CheckSuccess(const v1::RunRequest& request, const FinalLine& last,
   if (!last.structured_output_error.empty()) {
     return Failure(v1::ERROR_KIND_OUTPUT_SCHEMA, last.structured_output_error);
   }
-  if (request.has_output_schema() && last.structured_output.empty()) {
+  if (spec.has_output_schema() && last.structured_output.empty()) {
     return Failure(v1::ERROR_KIND_OUTPUT_SCHEMA,
                    "the agent gave no structured output");
   }
   if (!transcript) return {};
-  if (!request.images().empty() && !transcript->dropped_images.empty()) {
+  if (!spec.images().empty() && !transcript->dropped_images.empty()) {
     return Failure(v1::ERROR_KIND_INVALID_REQUEST, transcript->dropped_images);
   }
   for (const auto& [name, why] : transcript->failed_mcp_servers) {
-    if (!request.mcp_servers().contains(name)) continue;
+    if (!spec.mcp_servers().contains(name)) continue;
     return Failure(v1::ERROR_KIND_INVALID_REQUEST,
                    absl::StrCat("the MCP server ", name, " failed: ", why));
   }
@@ -139,24 +143,22 @@ Ending CheckSuccess(const v1::RunRequest& request, const FinalLine& last,
   return {};
 }
 
-Ending Decide(const v1::RunRequest& request, const StreamSummary& stream,
+Ending Decide(const terms::TurnSpec& spec, const StreamSummary& stream,
               const Evidence& evidence) {
   if (evidence.imposed) return *evidence.imposed;
-  if (auto breach = FindBreach(request, stream, evidence.errors)) {
-    return *std::move(breach);
-  }
+  if (evidence.breach) return *evidence.breach;
   if (!stream.final_line) {
     return FromExit(evidence, " before it said how the turn ended");
   }
   const FinalLine& last = *stream.final_line;
   if (last.is_error) return FromErrorLine(last.message);
-  Ending ending = FromEndLine(request, stream, last.stop_reason);
+  Ending ending = FromEndLine(spec, stream, last.stop_reason);
   if (ending.reason != v1::STOP_REASON_END_TURN) return ending;
   // One that was cut short had finished its work, and would not exit.
   if (!evidence.exit.succeeded() && !evidence.exit.was_cut_short) {
     return FromExit(evidence, " after it ended the turn");
   }
-  return CheckSuccess(request, last, evidence.transcript);
+  return CheckSuccess(spec, last, evidence.transcript);
 }
 
 // The stream has retries and subagents mixed in; the transcript does not. But
@@ -190,7 +192,7 @@ v1::Usage TotalUsage(const StreamSummary& stream) {
     return *last->usage;
   v1::Usage usage = stream.usage;
   if (!last->usage_is_incomplete && last->usage->has_cost_usd_ticks()) {
-    SetCost(usage, last->usage->cost_usd_ticks());
+    events::SetCost(usage, last->usage->cost_usd_ticks());
   }
   return usage;
 }
@@ -230,9 +232,9 @@ Outcome ToOutcome(const Ending& ending) {
   return {std::move(turn)};
 }
 
-Outcome Judge(const v1::RunRequest& request, const StreamSummary& stream,
+Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
               const Evidence& evidence) {
-  const Ending ending = Decide(request, stream, evidence);
+  const Ending ending = Decide(spec, stream, evidence);
   const std::optional<FinalLine>& last = stream.final_line;
   Outcome outcome = ToOutcome(ending);
   v1::Turn& turn = outcome.fields;
@@ -250,43 +252,48 @@ Outcome Judge(const v1::RunRequest& request, const StreamSummary& stream,
   return outcome;
 }
 
-bool KilledBackgroundWork(absl::string_view errors) {
-  return absl::StrContains(errors, "killing background work");
+Ending ReachedMaxSteps() {
+  return {v1::STOP_REASON_MAX_STEPS, v1::ERROR_KIND_LIMIT,
+          "the agent reached its limit of steps"};
 }
 
-std::optional<Ending> FindBreach(const v1::RunRequest& request,
+std::optional<Ending> FindForbiddenTool(const terms::TurnSpec& spec,
+                                        const StreamSummary& stream) {
+  if (spec.access() != v1::ACCESS_READ_ONLY) return std::nullopt;
+  const bool has_run = stream.responses > 0 ||
+                       (stream.final_line && !stream.final_line->is_error);
+  if (!stream.tools && has_run) {
+    return Failure(v1::ERROR_KIND_CONFINEMENT,
+                   "the CLI did not say which tools a read-only turn has");
+  }
+  for (const std::string& tool :
+       stream.tools.value_or(std::set<std::string>())) {
+    if (IsReadOnlyTool(tool)) continue;
+    return Failure(
+        v1::ERROR_KIND_CONFINEMENT,
+        absl::StrCat("the CLI gave a read-only turn the tool ", tool));
+  }
+  return std::nullopt;
+}
+
+std::optional<Ending> FindBreach(const terms::TurnSpec& spec,
                                  const StreamSummary& stream,
                                  absl::string_view errors) {
-  if (request.access() == v1::ACCESS_READ_ONLY) {
-    const bool has_run = stream.responses > 0 ||
-                         (stream.final_line && !stream.final_line->is_error);
-    if (!stream.tools && has_run) {
-      return Failure(v1::ERROR_KIND_CONFINEMENT,
-                     "the CLI did not say which tools a read-only turn has");
-    }
-    for (const std::string& tool :
-         stream.tools.value_or(std::set<std::string>())) {
-      if (std::ranges::count(kReadOnlyTools, tool) > 0) continue;
-      return Failure(
-          v1::ERROR_KIND_CONFINEMENT,
-          absl::StrCat("the CLI gave a read-only turn the tool ", tool));
-    }
-  }
-  if (request.reasoning_effort() != v1::REASONING_EFFORT_UNSPECIFIED &&
+  if (spec.reasoning_effort() != v1::REASONING_EFFORT_UNSPECIFIED &&
       absl::StrContains(errors, "does not support reasoning effort")) {
     return Failure(v1::ERROR_KIND_INVALID_REQUEST,
                    "the model does not support reasoning_effort; leave it out");
   }
-  if (!request.agent().empty() &&
+  if (!spec.agent().empty() &&
       absl::StrContains(errors, "not found via discovery")) {
     return Failure(v1::ERROR_KIND_INVALID_REQUEST,
-                   "the CLI has no agent " + JsonString(request.agent()));
+                   "the CLI has no agent " + JsonString(spec.agent()));
   }
   const int64_t spent = stream.usage.total_tokens();
-  if (request.token_budget() > 0 && spent > request.token_budget()) {
+  if (spec.token_budget() > 0 && spent > spec.token_budget()) {
     return Ending{v1::STOP_REASON_OVER_BUDGET, v1::ERROR_KIND_LIMIT,
                   absl::StrCat("the turn spent ", spent, " tokens, over its ",
-                               "token_budget of ", request.token_budget())};
+                               "token_budget of ", spec.token_budget())};
   }
   return std::nullopt;
 }

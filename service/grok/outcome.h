@@ -7,11 +7,11 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "grokd/v1/grok_service.pb.h"
 #include "service/base/buffer.h"
 #include "service/grok/transcript.h"
 #include "service/grok/translator.h"
 #include "service/process/keeper_protocol.h"
+#include "turn_spec.pb.h"
 
 namespace grokd::grok {
 
@@ -29,6 +29,8 @@ struct Evidence {
   // Why the service ended it, if it did so before the final line.
   std::optional<Ending> imposed;
   std::optional<LastExchange> transcript;
+  // From Run::FindBreach. Such a run fails however it ended.
+  std::optional<Ending> breach;
 };
 
 // The fields that a turn gets at its end. Its `result` is kept apart, since
@@ -42,15 +44,17 @@ struct Outcome {
 Outcome ToOutcome(const Ending& ending);
 
 // Those, and its `result`, `structured_output`, `usage` and `steps`.
-Outcome Judge(const v1::RunRequest& request, const StreamSummary& stream,
+Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
               const Evidence& evidence);
 
-// Whether the CLI's standard error says that it killed background work to exit.
-bool KilledBackgroundWork(absl::string_view errors);
+Ending ReachedMaxSteps();
 
-// A way in which the run so far has broken the request's terms. The service
-// ends such a run, and it fails however it ends.
-std::optional<Ending> FindBreach(const v1::RunRequest& request,
+// The parts of Run::FindBreach. The first finds a read-only turn that has other
+// tools than it should. The second finds an option that the CLI has ignored, or
+// a `token_budget` that is spent.
+std::optional<Ending> FindForbiddenTool(const terms::TurnSpec& spec,
+                                        const StreamSummary& stream);
+std::optional<Ending> FindBreach(const terms::TurnSpec& spec,
                                  const StreamSummary& stream,
                                  absl::string_view errors);
 

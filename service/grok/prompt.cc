@@ -6,12 +6,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "service/base/text.h"
-#include "service/grok/options.h"
+#include "service/terms/rules.h"
 
 namespace grokd::grok {
 namespace {
@@ -106,22 +105,11 @@ std::string DisarmOnce(
   return disarmed;
 }
 
-std::string ToBlocks(absl::string_view text, const v1::RunRequest& request) {
-  std::string blocks =
-      absl::StrCat(R"([{"type":"text","text":)", JsonString(text), "}");
-  for (const v1::Image& image : request.images()) {
-    absl::StrAppend(&blocks, R"(,{"type":"image","mimeType":")",
-                    MediaTypeOf(image), R"(","data":")",
-                    absl::Base64Escape(image.data()), R"("})");
-  }
-  return blocks + "]";
-}
-
 }  // namespace
 
-bool IsSlashCommand(const v1::RunRequest& request) {
-  return request.allow_slash_command() &&
-         absl::StartsWith(SkipSpace(request.prompt()), "/");
+bool IsSlashCommand(const terms::TurnSpec& spec) {
+  return spec.allow_slash_command() &&
+         absl::StartsWith(SkipSpace(spec.prompt()), "/");
 }
 
 // A stranger's checkout can hold a link whose name is what disarming makes.
@@ -143,33 +131,26 @@ std::string DisarmEveryMention(absl::string_view text) {
   return DisarmOnce(text, [](absl::string_view path) { return !path.empty(); });
 }
 
-std::string ComposePrompt(const v1::RunRequest& request, const Path& cwd,
+std::string ComposePrompt(const terms::TurnSpec& spec, const Path& cwd,
                           bool is_first_prompt) {
   std::string text;
-  if (!IsSlashCommand(request)) {
-    if (is_first_prompt &&
-        (!request.has_runtime_context() || request.runtime_context())) {
-      text = RuntimeContext(request.access());
+  if (!IsSlashCommand(spec)) {
+    if (is_first_prompt && spec.runtime_context()) {
+      text = RuntimeContext(spec.access());
     }
     // The CLI's own --rules is ignored on a resume, and lost with a new model.
-    if (!request.rules().empty()) {
-      absl::StrAppend(&text, "<rules>\n", request.rules(), "\n</rules>\n\n");
+    if (!spec.rules().empty()) {
+      absl::StrAppend(&text, "<rules>\n", spec.rules(), "\n</rules>\n\n");
     }
-    if (text.empty() && absl::StartsWith(SkipSpace(request.prompt()), "/")) {
+    if (text.empty() && absl::StartsWith(SkipSpace(spec.prompt()), "/")) {
       text = std::string(kZeroWidthSpace);
     }
   }
   // The CLI attaches a file whatever the rules say.
-  const Attach attach =
-      DeniesReading(request) ? Attach::kNone : Attach::kWithinCwd;
-  text = DisarmMentions(text + request.prompt(), cwd, attach);
-  return request.images().empty() ? text : ToBlocks(text, request);
-}
-
-std::string ComposeBlocks(const v1::RunRequest& request, const Path& cwd,
-                          bool is_first_prompt) {
-  const std::string prompt = ComposePrompt(request, cwd, is_first_prompt);
-  return request.images().empty() ? ToBlocks(prompt, request) : prompt;
+  const bool guards_files =
+      terms::HasRuleFor(spec.deny(), terms::Rule::Tool::kRead);
+  return DisarmMentions(text + spec.prompt(), cwd,
+                        guards_files ? Attach::kNone : Attach::kWithinCwd);
 }
 
 }  // namespace grokd::grok

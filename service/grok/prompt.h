@@ -1,4 +1,4 @@
-// Making a caller's text into the CLI's prompt file.
+// Making a caller's text into the CLI's prompt.
 
 #ifndef SERVICE_GROK_PROMPT_H_
 #define SERVICE_GROK_PROMPT_H_
@@ -6,13 +6,13 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "grokd/v1/grok_service.pb.h"
 #include "service/base/files.h"
+#include "turn_spec.pb.h"
 
 namespace grokd::grok {
 
-// Whether the request opts in to a slash command, and has one.
-bool IsSlashCommand(const v1::RunRequest& request);
+// Whether the turn opts in to a slash command, and has one.
+bool IsSlashCommand(const terms::TurnSpec& spec);
 
 // Which files a prompt may attach.
 enum class Attach { kWithinCwd, kNone };
@@ -26,13 +26,8 @@ std::string DisarmMentions(absl::string_view text, const Path& cwd,
 // as one, such as a command's output.
 std::string DisarmEveryMention(absl::string_view text);
 
-// The prompt file: plain text, or JSON blocks if the request has images.
-// Blocks.
-std::string ComposePrompt(const v1::RunRequest& request, const Path& cwd,
-                          bool is_first_prompt);
-
-// The same as JSON blocks, whether it has images or not.
-std::string ComposeBlocks(const v1::RunRequest& request, const Path& cwd,
+// The text that the CLI is given. Blocks.
+std::string ComposePrompt(const terms::TurnSpec& spec, const Path& cwd,
                           bool is_first_prompt);
 
 }  // namespace grokd::grok

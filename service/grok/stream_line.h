@@ -1,4 +1,5 @@
-// The lines of `grok --output-format streaming-json`, as values.
+// What a line of the CLI says, in either format. The comments name the types of
+// streaming JSON.
 
 #ifndef SERVICE_GROK_STREAM_LINE_H_
 #define SERVICE_GROK_STREAM_LINE_H_
@@ -48,6 +49,7 @@ struct FinalLine {
   std::string message;
   std::optional<v1::Usage> usage;
   bool usage_is_incomplete = false;
+  bool reached_max_steps = false;  // A headless run has a line for this.
   std::optional<int> steps;
   std::string structured_output;  // As JSON.
   std::string structured_output_error;
@@ -62,10 +64,6 @@ struct ToolListLine {
 using StreamLine =
     std::variant<std::monostate, DeltaLine, v1::ToolStarted, ToolUpdateLine,
                  v1::Plan, v1::Usage, v1::Notice, FinalLine, ToolListLine>;
-
-// `line` must be padded as a Buffer is. Views in the result last as long as
-// `line` does, and until this thread parses another.
-StreamLine ParseLine(absl::string_view line);
 
 }  // namespace grokd::grok
 

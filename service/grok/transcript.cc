@@ -126,16 +126,18 @@ std::map<std::string, std::string> FindFailedServers(const Path& folder) {
 
 }  // namespace
 
-std::optional<Path> FindTranscript(const Path& sessions, const Thread& thread) {
+std::optional<Path> FindTranscript(const Path& sessions,
+                                   const Conversation& conversation) {
   const std::optional<Path> root = RealPath(sessions);
   if (!root) return std::nullopt;
   // The CLI names the folder of a long directory by a hash.
-  const std::string name = PercentEncode(thread.cwd.native(), IsUnreserved);
+  const std::string name =
+      PercentEncode(conversation.cwd.native(), IsUnreserved);
   const std::vector<Path> parents = name.size() <= NAME_MAX
                                         ? std::vector<Path>{*root / name}
                                         : ListDirectory(*root);
   for (const Path& parent : parents) {
-    Path folder = parent / thread.id;
+    Path folder = parent / conversation.id;
     if (Exists(folder / "summary.json") && IsUnlinked(folder)) return folder;
   }
   return std::nullopt;
@@ -196,12 +198,13 @@ std::optional<Path> FindSkippedInstructions(const Path& folder,
 }
 
 // In place, because other runs may be appending to the file.
-absl::Status ErasePromptHistory(const Path& folder, const Thread& thread) {
+absl::Status ErasePromptHistory(const Path& folder,
+                                const Conversation& conversation) {
   const Path path = folder.parent_path() / "prompt_history.jsonl";
   if (!Exists(path)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string history, ReadFile(path));
   ASSIGN_OR_RETURN(const Fd file, OpenRegularFile(path, O_WRONLY));
-  const std::string mark = absl::StrCat(R"("session_id":")", thread.id);
+  const std::string mark = absl::StrCat(R"("session_id":")", conversation.id);
   for (const absl::string_view line : absl::StrSplit(history, '\n')) {
     if (!absl::StrContains(line, mark)) continue;
     lseek(file.get(), line.data() - history.data(), SEEK_SET);

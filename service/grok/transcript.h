@@ -1,5 +1,5 @@
 // The CLI's own record of a conversation: a folder
-// SESSIONS/<encoded cwd>/<thread id>/. All of this blocks.
+// SESSIONS/<encoded cwd>/<conversation id>/. All of this blocks.
 
 #ifndef SERVICE_GROK_TRANSCRIPT_H_
 #define SERVICE_GROK_TRANSCRIPT_H_
@@ -14,13 +14,14 @@
 namespace grokd::grok {
 
 // A conversation, as the CLI knows it.
-struct Thread {
+struct Conversation {
   std::string id;  // A UUID.
   Path cwd;
 };
 
-// The folder under `sessions`, if the CLI can resume the thread from it.
-std::optional<Path> FindTranscript(const Path& sessions, const Thread& thread);
+// The folder under `sessions`, if the CLI can resume the conversation from it.
+std::optional<Path> FindTranscript(const Path& sessions,
+                                   const Conversation& conversation);
 
 // Moves a folder to its place under another `sessions`.
 absl::Status MoveTranscript(const Path& folder, const Path& sessions);
@@ -44,9 +45,10 @@ std::optional<LastExchange> ReadLastExchange(const Path& folder,
 std::optional<Path> FindSkippedInstructions(const Path& folder,
                                             const Path& cwd);
 
-// Blanks the thread's prompts in the history that the CLI keeps for each
+// Blanks the conversation's prompts in the history that the CLI keeps for each
 // directory, beside the folder.
-absl::Status ErasePromptHistory(const Path& folder, const Thread& thread);
+absl::Status ErasePromptHistory(const Path& folder,
+                                const Conversation& conversation);
 
 }  // namespace grokd::grok
 

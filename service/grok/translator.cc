@@ -8,8 +8,10 @@
 #include "absl/functional/bind_front.h"
 #include "absl/strings/str_cat.h"
 #include "service/base/text.h"
-#include "service/grok/delta_run.h"
-#include "service/grok/usage.h"
+#include "service/events/life_cycle.h"
+#include "service/events/usage.h"
+#include "service/grok/headless/delta_run.h"
+#include "service/grok/headless/line.h"
 
 namespace grokd::grok {
 namespace {
@@ -23,6 +25,12 @@ constexpr size_t kMaxKeptBytes = 64 << 10;
 void Reset(Buffer& message) {
   if (message.size() > kMaxKeptBytes) message = Buffer();
   message.Clear();
+}
+
+v1::Notice MaxStepsNotice() {
+  return events::NoticeEvent(v1::NOTICE_KIND_MAX_STEPS,
+                             "the agent reached its limit of steps")
+      .notice();
 }
 
 int FieldOf(DeltaLine delta) {
@@ -60,9 +68,10 @@ void Translator::OnLines(absl::string_view lines, size_t dropped_bytes) {
   lines = out_->CopyLines(lines);
   if (dropped_bytes > 0) {
     CountLine();
-    out_->Add(NoticeEvent(v1::NOTICE_KIND_LINE_CUT,
-                          absl::StrCat("the last ", dropped_bytes,
-                                       " bytes of a line were not kept")));
+    out_->Add(
+        events::NoticeEvent(v1::NOTICE_KIND_LINE_CUT,
+                            absl::StrCat("the last ", dropped_bytes,
+                                         " bytes of a line were not kept")));
     return;
   }
   while (!lines.empty()) {
@@ -101,6 +110,7 @@ void Translator::OnAcpLines(absl::string_view lines) {
     AcpLine line = ParseAcpLine(text.substr(0, text.size() - 1));
     Track(line);
     if (line.thread_id.empty() || line.thread_id == thread_id_) {
+      acp_.approves_all = line.approves_all.value_or(acp_.approves_all);
       std::visit([this](auto& parsed) { On(std::move(parsed)); }, line.content);
     } else {
       OnSubagent(line.thread_id, std::move(line.content));
@@ -109,7 +119,7 @@ void Translator::OnAcpLines(absl::string_view lines) {
 }
 
 void Translator::Track(AcpLine& line) {
-  if (line.request) acp_.requests.push_back(*std::move(line.request));
+  if (line.request) acp_requests_.push_back(*std::move(line.request));
   if (line.is_reply) ++acp_.replies;
   acp_.has_started_servers |= line.has_started_servers;
   if (!line.begun_work.empty()) {
@@ -189,6 +199,7 @@ void Translator::On(v1::Plan plan) {
 
 // A usage line closes each model response, even one with no text.
 void Translator::On(v1::Usage usage) {
+  ++acp_.steps;
   summary_.last_response.clear();
   CompleteMessage();
   CountResponse(std::move(usage));
@@ -196,7 +207,7 @@ void Translator::On(v1::Usage usage) {
 
 void Translator::CountResponse(v1::Usage usage) {
   ++summary_.responses;
-  AddUsage(summary_.usage, usage);
+  events::AddUsage(summary_.usage, usage);
   v1::Event event;
   *event.mutable_usage() = std::move(usage);
   out_->Add(event);
@@ -215,8 +226,9 @@ void Translator::On(v1::Notice notice) {
 
 void Translator::On(FinalLine last) {
   CompleteMessage();
+  if (last.reached_max_steps) On(MaxStepsNotice());
   if (last.is_error) {
-    out_->Add(NoticeEvent(v1::NOTICE_KIND_ERROR, last.message));
+    out_->Add(events::NoticeEvent(v1::NOTICE_KIND_ERROR, last.message));
   }
   summary_.final_line = std::move(last);
   summary_.is_at_end = true;
@@ -240,13 +252,6 @@ void Translator::CompleteMessage() {
   summary_.last_response = std::string(text_.view());
   Reset(text_);
   Reset(thought_);
-}
-
-v1::Event NoticeEvent(v1::NoticeKind kind, absl::string_view message) {
-  v1::Event event;
-  event.mutable_notice()->set_kind(kind);
-  event.mutable_notice()->set_message(ToUtf8(message));
-  return event;
 }
 
 }  // namespace grokd::grok

@@ -12,7 +12,7 @@
 #include "absl/time/time.h"
 #include "service/base/buffer.h"
 #include "service/events/batch.h"
-#include "service/grok/acp_line.h"
+#include "service/grok/acp/line.h"
 #include "service/grok/line_splitter.h"
 #include "service/grok/stream_line.h"
 #include "service/grok/tool_calls.h"
@@ -35,14 +35,11 @@ struct StreamSummary {
   std::string last_tool_failure;
 };
 
-inline bool WasCancelled(const StreamSummary& stream) {
-  return stream.final_line && stream.final_line->stop_reason == "cancelled";
-}
-
 // What ACP lines have told their client, beyond events.
 struct AcpState {
-  std::vector<AcpRequest> requests;  // The client takes them from here.
-  size_t replies = 0;                // To calls other than the prompt.
+  size_t replies = 0;  // To calls other than the prompt.
+  int steps = 0;       // The model's responses, less those to subagents.
+  bool approves_all = false;
   bool has_started_servers = false;
   bool has_called_tools = false;
   // Background commands and subagents that have not ended.
@@ -74,7 +71,10 @@ class Translator {
   void Finish(absl::Time now, events::Batch& out);
 
   const StreamSummary& summary() const { return summary_; }
-  AcpState& acp() { return acp_; }
+  const AcpState& acp() const { return acp_; }
+  std::vector<AcpRequest> TakeAcpRequests() {
+    return std::exchange(acp_requests_, {});
+  }
   bool is_mid_line() const { return splitter_.is_mid_line(); }
 
  private:
@@ -111,15 +111,13 @@ class Translator {
   std::vector<std::string> last_tool_list_;
   StreamSummary summary_;
   AcpState acp_;
+  std::vector<AcpRequest> acp_requests_;
   std::map<std::string, v1::MessageComplete> subagent_messages_;
 
   // The arguments of the call in progress.
   absl::Time now_;
   events::Batch* out_ = nullptr;
 };
-
-// An event that is a notice.
-v1::Event NoticeEvent(v1::NoticeKind kind, absl::string_view message);
 
 }  // namespace grokd::grok
 

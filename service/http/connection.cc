@@ -242,7 +242,7 @@ Task<bool> Connection::Send(std::string bytes) {
 }
 
 std::shared_ptr<void> Connection::LimitTime() {
-  return loop_.At(After(kPatience), [this] { Close(); });
+  return loop_.At(loop_.After(kPatience), [this] { Close(); });
 }
 
 void Connection::Close() {

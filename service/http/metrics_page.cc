@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "service/metrics/metrics.h"
-#include "service/store/job_table.h"
-#include "service/store/queue_table.h"
+#include "service/store/tables/job_table.h"
+#include "service/store/tables/queue_table.h"
 
 namespace grokd::http {
 namespace {

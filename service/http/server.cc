@@ -55,9 +55,9 @@ void Server::Accept() {
 Task<> Server::Shutdown() {
   if (port_ != nullptr) co_await port_->Close();
   std::ranges::for_each(connections_, &Connection::CloseWhenIdle);
-  const std::shared_ptr<void> timer = loop_.At(After(kShutdownGrace), [this] {
-    std::ranges::for_each(connections_, &Connection::Close);
-  });
+  const std::shared_ptr<void> timer = loop_.At(
+      loop_.After(kShutdownGrace),
+      [this] { std::ranges::for_each(connections_, &Connection::Close); });
   while (!connections_.empty()) {
     co_await WaitFor(loop_, kNever, connection_closed_);
   }

@@ -57,7 +57,7 @@ absl::StatusOr<v1::ListJobsResponse> ListJobs(
   store::ScanJobs(snapshot, filter, pager.position(), [&](store::JobRow row) {
     v1::Job job = Brief(std::move(row.job));
     if (job.host() == snapshot.host()) {
-      AddProgress(jobs.Folder(job.job_id()), job);
+      AddProgress(jobs.Folder(job.job_id()), snapshot.now(), job);
     }
     if (!pager.Admit(row.key, job)) return false;
     *response.add_jobs() = std::move(job);
@@ -77,10 +77,10 @@ Task<absl::Status> StreamOutput(Loop& loop, Jobs& jobs,
       std::vector<OutputCursor> cursors, co_await loop.Offload([&] {
         return OpenCursors(job, jobs.Folder(job.job_id()), request);
       }));
-  Deadline heartbeat = After(kHeartbeat);
+  Deadline heartbeat = loop.After(kHeartbeat);
   while (!cancelled.is_set()) {
     // Asked before reading, so that the last read has all that there is.
-    const bool is_running = jobs.HasNotEnded(request.job_id());
+    const bool is_running = jobs.running().Has(request.job_id());
     bool has_sent = false;
     for (OutputCursor& cursor : cursors) {
       const std::optional<v1::ReadJobOutputResponse> piece =
@@ -92,15 +92,15 @@ Task<absl::Status> StreamOutput(Loop& loop, Jobs& jobs,
     if (!has_sent && !(request.follow() && is_running)) {
       co_return absl::OkStatus();
     }
-    if (jobs.closed().is_set()) co_return sessions::Draining();
+    if (jobs.running().closed().is_set()) co_return Draining();
     if (has_sent) {
-      heartbeat = After(kHeartbeat);
-    } else if (HasPassed(heartbeat)) {
+      heartbeat = loop.After(kHeartbeat);
+    } else if (loop.HasPassed(heartbeat)) {
       const v1::ReadJobOutputResponse nothing;
       CO_RETURN_IF_ERROR(co_await send(nothing));
-      heartbeat = After(kHeartbeat);
+      heartbeat = loop.After(kHeartbeat);
     } else {
-      co_await WaitFor(loop, After(kFollowInterval), cancelled);
+      co_await WaitFor(loop, loop.After(kFollowInterval), cancelled);
     }
   }
   co_return absl::CancelledError();

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "service/base/errors.h"
 #include "service/base/text.h"
 #include "service/base/times.h"
@@ -65,10 +64,9 @@ absl::StatusOr<store::JobRow> RequireJob(store::Snapshot& snapshot,
                             " names no job; ListJobs shows them"));
 }
 
-void AddProgress(const Path& folder, v1::Job& job) {
+void AddProgress(const Path& folder, absl::Time now, v1::Job& job) {
   if (!IsRunning(job)) return;
   const process::Progress progress = process::ReadProgress(folder);
-  const absl::Time now = absl::Now();
   const absl::Time start = FromProto(job.start_time());
   const absl::Time written =
       process::LastWritten(folder, process::kProgressFile).value_or(start);
@@ -85,13 +83,13 @@ void AddTails(const Path& folder, v1::Job& job) {
   job.set_stderr_tail(ReadTail(folder, 1));
 }
 
-void Conclude(const Path& folder, v1::Job& job) {
-  AddProgress(folder, job);
+void Conclude(const Path& folder, absl::Time now, v1::Job& job) {
+  AddProgress(folder, now, job);
   AddTails(folder, job);
   const std::optional<JobExit> ending = process::ReadExit(folder);
   if (!ending) {
     job.set_error("its keeper is gone, so how it ended is not known");
-    End(job, v1::JOB_STATE_LOST, absl::Now());
+    End(job, v1::JOB_STATE_LOST, now);
     return;
   }
   const Exit& exit = ending->exit;
@@ -105,10 +103,10 @@ void Conclude(const Path& folder, v1::Job& job) {
   End(job, StateOf(*ending), absl::FromUnixMicros(ending->end_micros));
 }
 
-void Fail(const absl::Status& why, v1::Job& job) {
+void Fail(const absl::Status& why, absl::Time now, v1::Job& job) {
   job.set_error(
       ToUtf8(absl::StrCat("it could not be started: ", why.message())));
-  End(job, v1::JOB_STATE_FAILED, absl::Now());
+  End(job, v1::JOB_STATE_FAILED, now);
 }
 
 v1::Job Brief(v1::Job job) {

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "service/base/errors.h"
-#include "service/grok/translator.h"
+#include "service/events/life_cycle.h"
 #include "service/jobs/records.h"
-#include "service/jobs/wake_prompt.h"
-#include "service/store/turn_table.h"
+#include "service/jobs/reports.h"
+#include "service/store/tables/turn_table.h"
+#include "service/terms/resolve.h"
 
 namespace grokd::jobs {
 namespace {
@@ -39,60 +39,46 @@ int NextInChain(store::Snapshot& snapshot, const store::SessionRow& row,
 
 }  // namespace
 
-void Waker::Save(Transaction& transaction, JobRow& row, store::Wake wake) {
-  row.wake =
-      row.job.state() == v1::JOB_STATE_CANCELLED ? store::Wake::kNone : wake;
+void Waker::SetWake(Transaction& transaction, JobRow& row, store::Wake wake) {
+  row.wake = wake;
   store::UpdateJob(transaction, row);
-  if (row.wake == store::Wake::kBackground && !IsRunning(row.job)) {
-    Pay(transaction, row.session);
+  if (wake == store::Wake::kBackground && !IsRunning(row.job)) {
+    WakeIfDue(transaction, row.session);
   }
 }
 
 void Waker::OnTurnEnded(Transaction& transaction, SessionKey session,
                         const v1::Turn& /*turn*/) {
-  Pay(transaction, session);
+  WakeIfDue(transaction, session);
 }
 
-void Waker::OnStop(Transaction& transaction, SessionKey session, int turn) {
-  for (JobRow& row : store::ListWakingJobs(transaction, session)) {
-    if (turn != 0 && turn != row.job.turn()) continue;
+void Waker::OnAnnounced(Transaction& transaction, SessionKey session,
+                        const v1::Event& event) {
+  if (event.has_job_finished() && session != 0) WakeIfDue(transaction, session);
+}
+
+void Waker::OnStop(Transaction& transaction, sessions::StopCall& call) {
+  for (JobRow& row : store::ListWakingJobs(transaction, call.session)) {
+    if (call.turn != 0 && call.turn != row.job.turn()) continue;
     row.job.set_notify(v1::NOTIFY_MANUAL);
     Silence(transaction, row);
   }
 }
 
-absl::Status Waker::OnDelete(Transaction& transaction,
-                             const store::SessionRow& row) {
-  std::string running;
-  store::ScanJobs(transaction, {row.key, v1::JOB_STATE_RUNNING}, INT64_MAX,
-                  [&](const JobRow& job) {
-                    running = job.job.job_id();
-                    return false;
-                  });
-  if (!running.empty()) {
-    return Error(reason::kSessionBusy,
-                 absl::StrCat("the session's job ", running,
-                              " is running; wait for it, or call CancelJob"));
-  }
-  store::DiscardJobsOf(transaction, row.key);
-  transaction.OnCommit([this] { discarded_.Notify(); });
-  return absl::OkStatus();
-}
-
-void Waker::Pay(Transaction& transaction, SessionKey session) {
-  std::vector<JobRow> owed = store::ListWakingJobs(transaction, session);
-  std::erase_if(owed, [](const JobRow& row) {
+void Waker::WakeIfDue(Transaction& transaction, SessionKey session) {
+  std::vector<JobRow> due = store::ListWakingJobs(transaction, session);
+  std::erase_if(due, [](const JobRow& row) {
     return row.wake != store::Wake::kBackground || IsRunning(row.job);
   });
-  if (owed.empty() || store::GetSession(transaction, session).session.live()) {
+  if (due.empty() || store::GetSession(transaction, session).session.live()) {
     return;
   }
   std::vector<std::vector<JobRow>> groups;
-  for (JobRow& row : owed) {
+  for (JobRow& row : due) {
     Silence(transaction, row);
     if (groups.empty() || groups.back().size() == kMaxJobsInOneWakeUp ||
-        groups.back().front().terms.SerializeAsString() !=
-            row.terms.SerializeAsString()) {
+        groups.back().front().inherited.SerializeAsString() !=
+            row.inherited.SerializeAsString()) {
       groups.emplace_back();
     }
     groups.back().push_back(std::move(row));
@@ -102,7 +88,7 @@ void Waker::Pay(Transaction& transaction, SessionKey session) {
     if (status.ok()) continue;
     sessions_.Announce(
         transaction, session,
-        grok::NoticeEvent(
+        events::NoticeEvent(
             v1::NOTICE_KIND_WAKE_UP_DROPPED,
             absl::StrCat("job ", jobs.front().job.job_id(),
                          jobs.size() > 1 ? " and others" : "",
@@ -122,12 +108,9 @@ absl::Status Waker::Wake(Transaction& transaction, SessionKey session,
   std::vector<v1::Job> results;
   results.reserve(jobs.size());
   for (const JobRow& job : jobs) results.push_back(job.job);
-  v1::RunRequest request = jobs.front().terms;
+  v1::RunRequest request = terms::ToRequest(jobs.front().inherited);
   request.set_session_id(row.session.session_id());
   request.set_prompt(WakePrompt(results));
-  // A caller may have narrowed the session's access since.
-  request.set_access(
-      sessions::Narrower(request.access(), row.session.access()));
   const sessions::Origin origin{.caller = "job:" + results.front().job_id(),
                                 .wake_chain = place};
   return sessions_.Submit(transaction, std::move(request), origin).status();

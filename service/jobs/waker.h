@@ -4,46 +4,44 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "service/async/signal.h"
-#include "service/sessions/dependent.h"
-#include "service/sessions/sessions.h"
-#include "service/store/job_table.h"
+#include "service/sessions/hook.h"
+#include "service/sessions/ledger.h"
+#include "service/store/tables/job_table.h"
 
 namespace grokd::jobs {
 
-// Ties jobs to their sessions, inside the store's transactions.
+// Tells a session of its jobs that have ended in the background, by starting a
+// turn there: a wake-up. Use it inside transactions.
 //
-// A background job that has ended is owed to its session. The debt is paid as a
-// turn at once or, if a turn is running, when that ends. Until then the agent
-// can collect the result itself, and then there is no wake-up; and jobs that
-// end meanwhile share one.
-class Waker final : public sessions::Dependent {
+// The wake-up is queued at once or, if a turn is running, when that ends. Until
+// then the agent can collect the result itself, and then there is none. Jobs
+// that end meanwhile share one.
+class Waker final : public sessions::Hook {
  public:
   // `max_chain` is how many wake-ups may follow each other with no caller in
-  // between. `discarded` is notified when jobs' files are ready to be removed.
-  Waker(sessions::Sessions& sessions, int max_chain, Signal& discarded)
-      : sessions_(sessions), max_chain_(max_chain), discarded_(discarded) {}
+  // between.
+  Waker(sessions::Ledger& sessions, int max_chain)
+      : sessions_(sessions), max_chain_(max_chain) {}
 
-  // Saves a job with a new `wake`, and pays what its session is owed.
-  void Save(store::Transaction& transaction, store::JobRow& row,
-            store::Wake wake);
-
-  void OnTurnEnded(store::Transaction& transaction, store::SessionKey session,
-                   const v1::Turn& turn) override;
-  void OnStop(store::Transaction& transaction, store::SessionKey session,
-              int turn) override;
-  absl::Status OnDelete(store::Transaction& transaction,
-                        const store::SessionRow& row) override;
+  // Saves a job with a new `wake`, and wakes its session if that is now due.
+  void SetWake(store::Transaction& transaction, store::JobRow& row,
+               store::Wake wake);
 
  private:
-  void Pay(store::Transaction& transaction, store::SessionKey session);
-  // `jobs` share their terms.
+  void OnTurnEnded(store::Transaction& transaction, store::SessionKey session,
+                   const v1::Turn& turn) override;
+  void OnAnnounced(store::Transaction& transaction, store::SessionKey session,
+                   const v1::Event& event) override;
+  void OnStop(store::Transaction& transaction,
+              sessions::StopCall& call) override;
+
+  void WakeIfDue(store::Transaction& transaction, store::SessionKey session);
+  // The `inherited` of all of `jobs` is the same.
   absl::Status Wake(store::Transaction& transaction, store::SessionKey session,
                     const std::vector<store::JobRow>& jobs);
 
-  sessions::Sessions& sessions_;
+  sessions::Ledger& sessions_;
   const int max_chain_;
-  Signal& discarded_;
 };
 
 }  // namespace grokd::jobs

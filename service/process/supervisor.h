@@ -5,15 +5,14 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "service/async/loop.h"
 #include "service/async/signal.h"
-#include "service/base/fd.h"
 #include "service/base/files.h"
 #include "service/process/command.h"
 #include "service/process/keeper_protocol.h"
@@ -37,8 +36,11 @@ class Child {
   // Ends the tree. It is gone within 2 seconds, whatever it does.
   virtual void End() = 0;
 
-  // The process from which all of the tree descends, until `exit`.
-  virtual pid_t keeper() const = 0;
+  // Whether some of what was written has not been read, and perhaps never will.
+  virtual bool HasUnreadInput() = 0;
+
+  // The processes of the tree, until `exit`. Any thread may call this.
+  virtual std::vector<pid_t> ListProcesses() const = 0;
 
   // Whether the whole tree is gone and all of its output has been read.
   virtual bool done() const = 0;
@@ -58,39 +60,40 @@ struct Output {
   std::string errors;
 };
 
-// Starts children, each under a keeper. Use it from the loop.
-//
-// It makes this process a subreaper, and kills any child of it that it did not
-// start or find: those are the orphans of a keeper that was itself killed.
+// A tree of processes that outlives the service, and this object. What it does
+// is recorded in its folder: see job_output.h.
+class Detached {
+ public:
+  virtual ~Detached() = default;
+
+  virtual void Cancel() = 0;
+
+  // Set when its keeper has gone.
+  virtual Flag& gone() = 0;
+};
+
+// Starts processes. Use it from the loop. KeeperSupervisor is the real one.
 class Supervisor {
  public:
-  // Every Child's keeper holds `lock` open, so it outlasts this process for
-  // exactly as long as any Child does.
-  Supervisor(Loop& loop, Path keeper, Fd lock);
+  virtual absl::StatusOr<std::shared_ptr<Child>> Start(
+      const Command& command) = 0;
 
-  absl::StatusOr<std::shared_ptr<Child>> Start(const Command& command);
+  // Makes `folder`, and starts `command`. An infinite `timeout` is none.
+  virtual absl::StatusOr<std::shared_ptr<Detached>> StartDetached(
+      const Command& command, const Path& folder, absl::Duration timeout) = 0;
 
-  // Runs a command to its end, or for `timeout`.
-  Task<absl::StatusOr<Output>> Run(const Command& command,
-                                   absl::Duration timeout);
+  // Takes up one that an earlier service started, which may be gone already.
+  virtual absl::StatusOr<std::shared_ptr<Detached>> Adopt(
+      const Path& folder) = 0;
 
- private:
-  friend class Detached;
-  class KeptChild;
-
-  // For Detached. Reap a keeper once it has closed `control`.
-  absl::StatusOr<pid_t> StartJobKeeper(const Command& command,
-                                       absl::Duration timeout,
-                                       const Fd& control, const Fd& folder);
-  Task<> Reap(pid_t keeper);
-
-  Task<> KillOrphans();
-
-  Loop& loop_;
-  const Path keeper_;
-  const Fd lock_;
-  std::set<pid_t> known_children_;
+ protected:
+  ~Supervisor() = default;
 };
+
+// Runs a command to its end, or for `timeout`.
+Task<absl::StatusOr<Output>> Run(Loop& loop, Supervisor& supervisor,
+                                 const Command& command,
+                                 absl::Duration timeout);
 
 // How a program ended, as in "exited with status 3".
 std::string Describe(const Exit& exit);

@@ -74,14 +74,16 @@ struct Connection {
 // The connections that were accepted, some of which may have closed since.
 class Connections {
  public:
+  explicit Connections(const Loop& loop) : loop_(loop) {}
+
   size_t size() const { return by_fd_.size(); }
 
   void Add(int fd) {
     std::string peer = PeerOf(fd);
     Group& group = peer.empty() ? kept_ : silent_;
-    const auto added = group.insert(
-        group.end(),
-        {fd, SocketInode(fd), std::move(peer), After(kFirstCallGrace), &group});
+    const auto added =
+        group.insert(group.end(), {fd, SocketInode(fd), std::move(peer),
+                                   loop_.After(kFirstCallGrace), &group});
     by_fd_[fd] = added;
     if (!added->peer.empty()) by_peer_[added->peer] = added;
   }
@@ -124,7 +126,7 @@ class Connections {
   std::optional<Connection> ChooseToReplace() const {
     const Group& group =
         silent_.size() >= checkers_.size() ? silent_ : checkers_;
-    if (group.empty() || !HasPassed(group.front().safe_until)) {
+    if (group.empty() || !loop_.HasPassed(group.front().safe_until)) {
       return std::nullopt;
     }
     return group.front();
@@ -138,6 +140,7 @@ class Connections {
     return found == by_peer_.end() ? nullptr : &*found->second;
   }
 
+  const Loop& loop_;
   Group silent_;    // Have had no call let in. The oldest is first.
   Group checkers_;  // Only calls that anyone may make. The longest idle first.
   Group kept_;      // Have shown credentials, or are on a Unix socket.
@@ -204,7 +207,7 @@ class LimitedAcceptor final : public Acceptor {
         LogError("cannot_accept",
                  {{"address", address_}, {"error", error.message()}});
       }
-      co_await WaitFor(loop_, After(kRetryInterval), closed_);
+      co_await WaitFor(loop_, loop_.After(kRetryInterval), closed_);
     }
   }
 
@@ -219,7 +222,7 @@ class LimitedAcceptor final : public Acceptor {
       if (old) {
         co_await Evict(*old);
       } else {
-        co_await WaitFor(loop_, After(kRetryInterval), closed_);
+        co_await WaitFor(loop_, loop_.After(kRetryInterval), closed_);
       }
     }
   }
@@ -237,17 +240,17 @@ class LimitedAcceptor final : public Acceptor {
   // than that happens.
   Task<> Evict(const Connection& old) {
     connections_.Remove(old.fd);
-    const Deadline deadline = After(kRetryInterval);
-    while (old.IsOpen() && !HasPassed(deadline)) {
+    const Deadline deadline = loop_.After(kRetryInterval);
+    while (old.IsOpen() && !loop_.HasPassed(deadline)) {
       old.ShutDown();
-      co_await WaitFor(loop_, After(kCloseInterval));
+      co_await WaitFor(loop_, loop_.After(kCloseInterval));
     }
   }
 
   // True at most once in each `interval`.
-  static bool IsTimeTo(Deadline& next, absl::Duration interval) {
-    if (!HasPassed(next)) return false;
-    next = After(interval);
+  bool IsTimeTo(Deadline& next, absl::Duration interval) const {
+    if (!loop_.HasPassed(next)) return false;
+    next = loop_.After(interval);
     return true;
   }
 
@@ -256,7 +259,7 @@ class LimitedAcceptor final : public Acceptor {
   const size_t max_connections_;
   std::list<Socket> sockets_;
   std::function<void(Fd)> serve_;
-  Connections connections_;
+  Connections connections_{loop_};
   Deadline next_sweep_;
   Deadline next_limit_log_;
   Deadline next_failure_log_;

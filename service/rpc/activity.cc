@@ -4,7 +4,7 @@
 #include "google/protobuf/util/time_util.h"
 #include "service/base/errors.h"
 #include "service/base/times.h"
-#include "service/store/activity.h"
+#include "service/store/tables/activity.h"
 
 namespace grokd::rpc {
 namespace {
@@ -32,7 +32,7 @@ absl::StatusOr<v1::GetActivityResponse> GetActivity(
     return InvalidField("start_time", "must be in the years 1 to 9999");
   }
   absl::Time start = request.has_start_time() ? FromProto(request.start_time())
-                                              : absl::Now() - width * count;
+                                              : snapshot.now() - width * count;
   v1::GetActivityResponse response;
   for (const auto& totals : store::TotalTurns(snapshot, start, width, count)) {
     v1::ActivityBucket& bucket = *response.add_buckets();

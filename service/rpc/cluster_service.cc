@@ -7,19 +7,19 @@
 namespace grokd::rpc {
 namespace {
 
-Reply<v1::MoveHostResponse> MoveHost(const cluster::Heirs& heirs,
+Reply<v1::MoveHostResponse> MoveHost(const cluster::LocalHost& local,
                                      Call& /*call*/,
                                      v1::MoveHostRequest request) {
-  return cluster::MoveHere(heirs, std::move(request));
+  return cluster::MoveHere(local, std::move(request));
 }
 
 }  // namespace
 
-void AddClusterService(Methods& methods, const cluster::Heirs& heirs) {
+void AddClusterService(Methods& methods, const cluster::LocalHost& local) {
   methods["/grokd.v1.ClusterService/ListHosts"] =
-      Query<v1::ListHostsRequest>(heirs.store, cluster::ListHosts);
+      Query<v1::ListHostsRequest>(local.store, cluster::ListHosts);
   methods["/grokd.v1.ClusterService/MoveHost"] =
-      Command(Permission::kWrite, heirs, MoveHost);
+      Command(Permission::kWrite, local, MoveHost);
 }
 
 }  // namespace grokd::rpc

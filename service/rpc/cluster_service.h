@@ -6,8 +6,8 @@
 
 namespace grokd::rpc {
 
-// Adds grokd.v1.ClusterService. `heirs` must outlive the methods.
-void AddClusterService(Methods& methods, const cluster::Heirs& heirs);
+// Adds grokd.v1.ClusterService. `local` must outlive the methods.
+void AddClusterService(Methods& methods, const cluster::LocalHost& local);
 
 }  // namespace grokd::rpc
 

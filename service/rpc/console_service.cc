@@ -29,9 +29,9 @@ Reply<v1::CreateSignInLinkResponse> CreateSignInLink(
     CO_ASSIGN_OR_RETURN(token, console.tokens.ReadOwners());
   }
   if (!token.empty()) {
-    absl::StrAppend(
-        response.mutable_url(), "/#ticket=",
-        console.tickets.Issue(std::move(token), After(kTicketLife)));
+    absl::StrAppend(response.mutable_url(), "/#ticket=",
+                    console.tickets.Issue(std::move(token),
+                                          SystemClock().After(kTicketLife)));
     *response.mutable_expire_time() = ToProto(absl::Now() + kTicketLife);
   }
   co_return response;

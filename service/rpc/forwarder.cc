@@ -32,8 +32,8 @@ std::unique_ptr<Message> NewRequest(const MethodDescriptor& method) {
 // A call whose request has been read, as if it had not been.
 class Rewound final : public Call {
  public:
-  explicit Rewound(const Peers::Errand& errand)
-      : call_(errand.call), unread_(&errand.request) {}
+  explicit Rewound(const Peers::ForwardedCall& forwarded)
+      : call_(forwarded.call), unread_(&forwarded.request) {}
 
   Task<absl::StatusOr<bool>> Read(Message& request) override {
     if (unread_ == nullptr) co_return false;
@@ -63,8 +63,9 @@ class Rewound final : public Call {
   const Message* unread_;
 };
 
-Task<absl::Status> ServeHere(const Method& local, const Peers::Errand& errand) {
-  Rewound call(errand);
+Task<absl::Status> ServeHere(const Method& local,
+                             const Peers::ForwardedCall& forwarded) {
+  Rewound call(forwarded);
   co_return co_await local.handler(call);
 }
 
@@ -87,7 +88,7 @@ Forwarder::Forwarder(Loop& loop, store::Store& store, Peers::Options options,
 }
 
 Task<> Forwarder::Drain(Deadline deadline, Flag& hurry) {
-  while (open_writes_ > 0 && !HasPassed(deadline) && !hurry.is_set()) {
+  while (open_writes_ > 0 && !loop_.HasPassed(deadline) && !hurry.is_set()) {
     co_await WaitFor(loop_, deadline, write_ended_, hurry);
   }
   peers_->Close();
@@ -98,7 +99,8 @@ Task<absl::Status> Forwarder::Serve(const MethodDescriptor& descriptor,
   const std::unique_ptr<Message> request = NewRequest(descriptor);
   CO_ASSIGN_OR_RETURN(const bool has_request, co_await call.Read(*request));
   if (!has_request) co_return InvalidField("request", "is missing");
-  const Peers::Errand errand{descriptor, local.permission, *request, call};
+  const Peers::ForwardedCall forwarded{descriptor, local.permission, *request,
+                                       call};
   for (int routings = 1;; ++routings) {
     const cluster::Destination owner =
         co_await cluster::Route(store_, *request);
@@ -106,14 +108,14 @@ Task<absl::Status> Forwarder::Serve(const MethodDescriptor& descriptor,
     if (absl::IsUnavailable(owner.status())) {
       // A turn can be stopped from memory, while the database is away. But "not
       // found" may mean only "not here".
-      status = co_await ServeHere(local, errand);
+      status = co_await ServeHere(local, forwarded);
       co_return status.ok() ? status : owner.status();
     }
     CO_RETURN_IF_ERROR(owner.status());
     if (const std::optional<store::HostRow>& host = *owner) {
-      status = co_await ServeAt(*host, local, errand);
+      status = co_await ServeAt(*host, local, forwarded);
     } else {
-      status = co_await ServeHere(local, errand);
+      status = co_await ServeHere(local, forwarded);
     }
     if (!store::IsMisrouted(status) || routings == kMaxRoutings) {
       co_return status;
@@ -123,17 +125,17 @@ Task<absl::Status> Forwarder::Serve(const MethodDescriptor& descriptor,
 
 Task<absl::Status> Forwarder::ServeAt(const store::HostRow& owner,
                                       const Method& local,
-                                      const Peers::Errand& errand) {
+                                      const Peers::ForwardedCall& forwarded) {
   const bool writes = local.permission == Permission::kWrite;
   if (writes) ++open_writes_;
-  absl::Status relayed = co_await peers_->Relay(owner, errand);
+  absl::Status relayed = co_await peers_->Relay(owner, forwarded);
   if (writes && --open_writes_ == 0) write_ended_.Notify();
   // A stream may have begun.
-  if (writes || errand.method.server_streaming() ||
+  if (writes || forwarded.method.server_streaming() ||
       !absl::IsUnavailable(relayed)) {
     co_return relayed;
   }
-  absl::Status stored = co_await ServeHere(local, errand);
+  absl::Status stored = co_await ServeHere(local, forwarded);
   co_return store::IsMisrouted(stored) ? relayed : stored;
 }
 

@@ -32,7 +32,7 @@ class Forwarder {
   Task<absl::Status> Serve(const google::protobuf::MethodDescriptor& descriptor,
                            const Method& local, Call& call);
   Task<absl::Status> ServeAt(const store::HostRow& owner, const Method& local,
-                             const Peers::Errand& errand);
+                             const Peers::ForwardedCall& forwarded);
 
   Loop& loop_;
   store::Store& store_;

@@ -16,9 +16,10 @@ using sessions::Sessions;
 
 Reply<v1::Turn> Run(Sessions& sessions, Call& call, v1::RunRequest request) {
   CO_RETURN_IF_ERROR(NormalizeRunRequest(request));
-  const Deadline deadline = request.has_yield_after()
-                                ? After(FromProto(request.yield_after()))
-                                : kNever;
+  const Deadline deadline =
+      request.has_yield_after()
+          ? sessions.loop().After(FromProto(request.yield_after()))
+          : kNever;
   const bool can_be_retried = !request.request_id().empty();
   CO_ASSIGN_OR_RETURN(
       const v1::Turn accepted,
@@ -49,10 +50,11 @@ Reply<v1::StartResponse> Start(Sessions& sessions, Call& call,
 }
 
 Reply<v1::Turn> Wait(Sessions& sessions, Call& call, v1::WaitRequest request) {
-  return sessions.Wait(
-      request.session_id(), request.turn(),
-      request.has_timeout() ? After(FromProto(request.timeout())) : kNever,
-      call.cancelled());
+  return sessions.Wait(request.session_id(), request.turn(),
+                       request.has_timeout()
+                           ? sessions.loop().After(FromProto(request.timeout()))
+                           : kNever,
+                       call.cancelled());
 }
 
 Reply<v1::StopResponse> Stop(Sessions& sessions, Call& /*call*/,

@@ -218,7 +218,7 @@ Task<absl::Status> GrpcCall::AwaitAnonymousRequest(const std::string& peer) {
     if (port_->AnonymousBytes(peer) > limit) {
       co_return TooLargeWithoutCredentials();
     }
-    co_await WaitFor(loop_, After(kArrivalGrace), reading_->done);
+    co_await WaitFor(loop_, loop_.After(kArrivalGrace), reading_->done);
   }
   co_return absl::OkStatus();
 }
@@ -227,7 +227,7 @@ Task<absl::Status> GrpcCall::AwaitRequest(
     const google::protobuf::Descriptor& type) {
   Flag& done = reading_->done;
   if (!done.is_set() && CanBeLarge(type)) {
-    co_await WaitFor(loop_, After(kArrivalGrace), done);
+    co_await WaitFor(loop_, loop_.After(kArrivalGrace), done);
     if (!done.is_set()) CO_RETURN_IF_ERROR(claim_.Resize(kMaxRequestBytes));
   }
   while (!done.is_set()) co_await WaitFor(loop_, kNever, done);

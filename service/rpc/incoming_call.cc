@@ -64,7 +64,8 @@ Task<absl::Status> IncomingCall::RunMethod(const Methods& methods,
   }
   CO_RETURN_IF_ERROR(co_await method->second.handler(*this));
   // Run and Wait may reply hours after they were let in.
-  co_return HasPassed(next_check_) ? Authorize(permission_) : absl::OkStatus();
+  co_return SystemClock().HasPassed(next_check_) ? Authorize(permission_)
+                                                 : absl::OkStatus();
 }
 
 absl::Status IncomingCall::Authorize(Permission permission) {
@@ -92,7 +93,7 @@ std::optional<Caller> IncomingCall::Identify() {
     if (!name) return std::nullopt;
     return Caller{"cert:" + ToUtf8(*name)};
   }
-  next_check_ = After(kTokenRecheck);
+  next_check_ = SystemClock().After(kTokenRecheck);
   const absl::string_view token = BearerToken(*this);
   if (way_in == Entrance::kNetwork) {
     const std::optional<absl::string_view> caller = Header(kCallerHeader);
@@ -109,7 +110,8 @@ std::optional<Caller> IncomingCall::Identify() {
 }
 
 Task<absl::Status> IncomingCall::Write(absl::Cord response) {
-  if (HasPassed(next_check_)) CO_RETURN_IF_ERROR(Authorize(permission_));
+  if (SystemClock().HasPassed(next_check_))
+    CO_RETURN_IF_ERROR(Authorize(permission_));
   const bool was_sent = co_await Send(std::move(response));
   co_return was_sent ? absl::OkStatus() : absl::CancelledError();
 }

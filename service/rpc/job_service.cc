@@ -59,7 +59,7 @@ Reply<v1::JobResponse> GetJob(Jobs& jobs, Call& call, v1::JobRequest request) {
 Reply<v1::JobResponse> WaitJob(Jobs& jobs, Call& call,
                                v1::WaitJobRequest request) {
   CO_RETURN_IF_ERROR(CheckAtMost("timeout", request.timeout(), kMaxWait));
-  const Deadline deadline = After(
+  const Deadline deadline = jobs.loop().After(
       request.has_timeout() ? FromProto(request.timeout()) : kDefaultWait);
   co_return co_await Respond(jobs.Wait(request.job_id(), deadline,
                                        call.requester(), call.cancelled()));
@@ -73,6 +73,12 @@ Reply<v1::JobResponse> ReleaseJob(Jobs& jobs, Call& call,
 Reply<v1::JobResponse> CancelJob(Jobs& jobs, Call& call,
                                  v1::JobRequest request) {
   return Respond(jobs.Cancel(request.job_id(), call.requester()));
+}
+
+Reply<v1::DeleteJobResponse> DeleteJob(Jobs& jobs, Call& /*call*/,
+                                       v1::JobRequest request) {
+  CO_RETURN_IF_ERROR(co_await jobs.Delete(request.job_id()));
+  co_return v1::DeleteJobResponse();
 }
 
 Task<absl::Status> ReadJobOutput(Loop& loop, Jobs& jobs, Call& call,
@@ -110,6 +116,8 @@ void AddJobService(Methods& methods, Jobs& jobs, Loop& loop,
       AtOwner(ServerStreaming<v1::ReadJobOutputRequest>(
           kRead,
           absl::bind_front(ReadJobOutput, std::ref(loop), std::ref(jobs)))));
+  // Not for agents, who could otherwise hide what they have run.
+  methods["/grokd.v1.JobService/DeleteJob"] = Command(kWrite, jobs, DeleteJob);
 }
 
 }  // namespace grokd::rpc

@@ -85,18 +85,19 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address,
                                    arguments);
 }
 
-void Introduce(const store::HostRow& host, const Peers::Errand& errand,
+void Introduce(const store::HostRow& host,
+               const Peers::ForwardedCall& forwarded,
                grpc::ClientContext& context) {
-  const sessions::Requester& requester = errand.call.requester();
+  const sessions::Requester& requester = forwarded.call.requester();
   context.AddMetadata("authorization", "Bearer " + host.secret);
   context.AddMetadata(kCallerHeader, requester.name);
-  if (errand.permission == Permission::kWrite) {
+  if (forwarded.permission == Permission::kWrite) {
     context.AddMetadata(kCanWriteHeader, "true");
   }
   if (!requester.traceparent.empty()) {
     context.AddMetadata("traceparent", requester.traceparent);
   }
-  context.set_deadline(absl::ToChronoTime(errand.call.deadline()));
+  context.set_deadline(absl::ToChronoTime(forwarded.call.deadline()));
   context.set_initial_metadata_corked(true);  // It goes with the request.
 }
 
@@ -120,8 +121,8 @@ absl::Status Interpret(const store::HostRow& host, const grpc::Status& ending) {
 
 // Sends the request, and passes on each response. Fails if the caller does.
 Task<absl::Status> Exchange(grpc::GenericClientAsyncReaderWriter& stream,
-                            const Peers::Errand& errand) {
-  const grpc::Slice request(errand.request.SerializeAsString());
+                            const Peers::ForwardedCall& forwarded) {
+  const grpc::Slice request(forwarded.request.SerializeAsString());
   Completion written;
   stream.StartCall(nullptr);
   stream.WriteLast(grpc::ByteBuffer(&request, 1), {}, &written);
@@ -138,10 +139,10 @@ Task<absl::Status> Exchange(grpc::GenericClientAsyncReaderWriter& stream,
     }
     absl::Cord response(absl::string_view(
         reinterpret_cast<const char*>(bytes.begin()), bytes.size()));
-    if (errand.method.server_streaming()) {
-      CO_RETURN_IF_ERROR(co_await errand.call.Write(std::move(response)));
+    if (forwarded.method.server_streaming()) {
+      CO_RETURN_IF_ERROR(co_await forwarded.call.Write(std::move(response)));
     } else {
-      errand.call.Reply(std::move(response));
+      forwarded.call.Reply(std::move(response));
     }
   }
 }
@@ -156,18 +157,18 @@ class GrpcPeers final : public Peers {
   }
 
   Task<absl::Status> Relay(const store::HostRow& host,
-                           const Errand& errand) override {
-    if (closed_.is_set()) co_return sessions::Draining();
+                           const ForwardedCall& forwarded) override {
+    if (closed_.is_set()) co_return Draining();
     CO_ASSIGN_OR_RETURN(const auto channel, ChannelTo(host));
     const auto outgoing = std::make_shared<Outgoing>();
-    Introduce(host, errand, outgoing->context);
+    Introduce(host, forwarded, outgoing->context);
     const auto stream = grpc::GenericStub(channel).PrepareCall(
         &outgoing->context,
-        absl::StrCat("/", errand.method.service()->full_name(), "/",
-                     errand.method.name()),
+        absl::StrCat("/", forwarded.method.service()->full_name(), "/",
+                     forwarded.method.name()),
         &queue_);
-    loop_.Spawn(CancelWith(errand.call.cancelled(), outgoing));
-    const absl::Status relayed = co_await Exchange(*stream, errand);
+    loop_.Spawn(CancelWith(forwarded.call.cancelled(), outgoing));
+    const absl::Status relayed = co_await Exchange(*stream, forwarded);
     if (!relayed.ok()) outgoing->context.TryCancel();
     grpc::Status ending;
     Completion finished;
@@ -177,8 +178,8 @@ class GrpcPeers final : public Peers {
 
     CO_RETURN_IF_ERROR(relayed);
     if (ending.error_code() == grpc::CANCELLED) {
-      if (errand.call.cancelled().is_set()) co_return absl::CancelledError();
-      if (closed_.is_set()) co_return sessions::Draining();
+      if (forwarded.call.cancelled().is_set()) co_return absl::CancelledError();
+      if (closed_.is_set()) co_return Draining();
     }
     co_return Interpret(host, ending);
   }

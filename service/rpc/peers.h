@@ -9,7 +9,7 @@
 #include "google/protobuf/message.h"
 #include "service/async/loop.h"
 #include "service/rpc/call.h"
-#include "service/store/host_table.h"
+#include "service/store/tables/host_table.h"
 
 namespace grokd::rpc {
 
@@ -28,7 +28,7 @@ class Peers {
   };
 
   // A call whose one request has been read, and who may make it.
-  struct Errand {
+  struct ForwardedCall {
     const google::protobuf::MethodDescriptor& method;
     Permission permission;
     const google::protobuf::Message& request;
@@ -42,7 +42,7 @@ class Peers {
   // Has `host` serve the call, and passes on its responses and its status. If
   // it cannot be reached, or is lost midway, that is HOST_UNAVAILABLE.
   virtual Task<absl::Status> Relay(const store::HostRow& host,
-                                   const Errand& errand) = 0;
+                                   const ForwardedCall& forwarded) = 0;
 
   // Ends every Relay, now and later, as DRAINING.
   virtual void Close() = 0;

@@ -88,15 +88,15 @@ void AddScheduleService(Methods& methods, Schedules& schedules,
   const auto add = [&](const char* name, Method method) {
     methods[service + name] = ForAgentsToo(std::move(method));
   };
-  const auto preview = [&schedules](store::Snapshot& /*snapshot*/,
-                                    const v1::PreviewScheduleRequest& request) {
-    return schedules::Preview(request, schedules.now());
+  const auto preview = [](store::Snapshot& snapshot,
+                          const v1::PreviewScheduleRequest& request) {
+    return schedules::Preview(request, snapshot.now());
   };
-  const auto recap = [&schedules](store::Snapshot& snapshot,
-                                  const v1::RecapRequest& request)
-      -> absl::StatusOr<v1::RecapResponse> {
+  const auto recap =
+      [](store::Snapshot& snapshot,
+         const v1::RecapRequest& request) -> absl::StatusOr<v1::RecapResponse> {
     RETURN_IF_ERROR(CheckDirectory(request.cwd()));
-    return schedules::Recap(snapshot, request, schedules.now());
+    return schedules::Recap(snapshot, request, snapshot.now());
   };
   add("CreateSchedule", Command(kWrite, schedules, Create));
   add("UpdateSchedule", Command(kWrite, schedules, Update));

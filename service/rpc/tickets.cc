@@ -17,7 +17,8 @@ std::string Tickets::Issue(std::string token, Deadline expiry) {
 std::optional<std::string> Tickets::Redeem(absl::string_view ticket) {
   const auto found =
       std::ranges::find(tickets_, Sha256(ticket), &Ticket::digest);
-  if (found == tickets_.end() || HasPassed(found->expiry)) return std::nullopt;
+  if (found == tickets_.end() || SystemClock().HasPassed(found->expiry))
+    return std::nullopt;
   std::string token = std::move(found->token);
   tickets_.erase(found);
   return token;

@@ -15,7 +15,7 @@
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
 #include "service/base/times.h"
-#include "service/grok/options.h"
+#include "service/terms/rules.h"
 
 namespace grokd::rpc {
 namespace {
@@ -28,6 +28,9 @@ using google::protobuf::Value;
 constexpr size_t kMaxNameBytes = 512;
 constexpr size_t kMaxCommandBytes = 100 << 10;  // Linux takes 128 KiB.
 constexpr size_t kMaxMessageBytes = 64 << 10;
+// Linux takes at least 2 MiB in all of a program's arguments.
+constexpr int kMaxRules = 512;
+constexpr size_t kMaxRuleBytes = 1024;
 constexpr size_t kMaxLabels = 64;
 constexpr size_t kMaxLabelKeyBytes = 128;
 constexpr size_t kMaxLabelValueBytes = 1024;
@@ -83,6 +86,16 @@ absl::Status TakePromptFromMessages(v1::RunRequest& request) {
     return absl::OkStatus();
   }
   return InvalidField("messages", "has no entry whose role is \"user\"");
+}
+
+absl::Status CheckRules(absl::string_view field, const terms::Rules& rules) {
+  if (rules.size() > kMaxRules)
+    return InvalidField(field, "has more than 512 rules");
+  for (const std::string& rule : rules) {
+    if (rule.size() <= kMaxRuleBytes) continue;
+    return InvalidField(field, "has a rule of more than 1,024 bytes");
+  }
+  return terms::CheckRules(field, rules);
 }
 
 absl::Status CheckLabels(const v1::RunRequest& request) {
@@ -178,7 +191,12 @@ absl::Status NormalizeRunRequest(v1::RunRequest& request) {
   RETURN_IF_ERROR(CheckTimeout("approval_timeout",
                                request.has_approval_timeout(),
                                request.approval_timeout()));
-  RETURN_IF_ERROR(grok::CheckOptions(request));
+  RETURN_IF_ERROR(CheckRules("allow", request.allow()));
+  RETURN_IF_ERROR(CheckRules("deny", request.deny()));
+  if (request.ask_approval() && request.always_approve()) {
+    return InvalidField("ask_approval", "cannot go with always_approve");
+  }
+  // So that a retry which spells this out has the same fingerprint.
   if (request.ask_approval()) request.set_always_approve(false);
   return absl::OkStatus();
 }

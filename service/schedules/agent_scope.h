@@ -7,7 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "grokd/v1/schedule_service.pb.h"
 #include "service/sessions/requester.h"
-#include "service/store/schedule_table.h"
+#include "service/store/tables/schedule_table.h"
 
 namespace grokd::schedules {
 
@@ -18,7 +18,7 @@ absl::StatusOr<store::ScheduleRow> RequireSchedule(
 
 // If an agent is asking, gives `schedule` the terms of the agent's turn where
 // it names none, and refuses it if it names looser ones.
-absl::Status KeepWithinScope(store::Snapshot& snapshot, v1::Schedule& schedule,
+absl::Status KeepWithinScope(v1::Schedule& schedule,
                              const sessions::Requester& requester);
 
 }  // namespace grokd::schedules

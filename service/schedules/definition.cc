@@ -12,6 +12,7 @@
 #include "service/base/times.h"
 #include "service/schedules/timing.h"
 #include "service/schedules/words.h"
+#include "service/terms/resolve.h"
 
 namespace grokd::schedules {
 namespace {
@@ -29,21 +30,16 @@ bool IsEditable(const FieldDescriptor& field) {
 }
 
 absl::Status CheckTaskOptions(const v1::RunRequest& options) {
-  if (!options.prompt().empty() || !options.messages().empty() ||
-      !options.cwd().empty() || !options.session_id().empty() ||
-      !options.model().empty() || !options.host().empty()) {
-    return InvalidField(
-        "options",
-        "cannot have the prompt, cwd, session_id, model or host; "
-        "set those in the schedule itself");
-  }
-  if (!options.request_id().empty() || options.has_yield_after() ||
-      options.if_busy() != v1::IF_BUSY_UNSPECIFIED) {
-    return InvalidField("options",
-                        "cannot have request_id, yield_after or if_busy, which "
-                        "are about one call");
-  }
-  return absl::OkStatus();
+  const absl::string_view misplaced =
+      terms::FindMisplaced(options, terms::kInSchedules);
+  if (misplaced.empty()) return absl::OkStatus();
+  const bool is_in_schedule = v1::Schedule::descriptor()->FindFieldByName(
+                                  std::string(misplaced)) != nullptr;
+  return InvalidField(
+      "options",
+      absl::StrCat("cannot have ", misplaced,
+                   is_in_schedule ? "; set that in the schedule itself"
+                                  : ", which is about one call"));
 }
 
 absl::Status CheckReminder(const v1::Schedule& schedule) {

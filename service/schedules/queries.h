@@ -7,7 +7,7 @@
 #include "absl/time/time.h"
 #include "grokd/v1/schedule_service.pb.h"
 #include "service/sessions/requester.h"
-#include "service/store/schedule_table.h"
+#include "service/store/tables/schedule_table.h"
 
 namespace grokd::schedules {
 

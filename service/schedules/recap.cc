@@ -12,10 +12,10 @@
 #include "service/base/text.h"
 #include "service/base/times.h"
 #include "service/events/batch.h"
-#include "service/grok/usage.h"
+#include "service/events/usage.h"
 #include "service/jobs/records.h"
-#include "service/store/batch_table.h"
-#include "service/store/recent.h"
+#include "service/store/log/batch_table.h"
+#include "service/store/tables/recent.h"
 
 namespace grokd::schedules {
 namespace {
@@ -119,7 +119,7 @@ void AddTurns(store::Snapshot& snapshot, const store::Recent& recent, int limit,
     if (turn.state() == v1::TURN_STATE_FAILED) {
       recap.set_failed_turns(recap.failed_turns() + 1);
     }
-    grok::AddUsage(*recap.mutable_usage(), turn.usage());
+    events::AddUsage(*recap.mutable_usage(), turn.usage());
     if (recap.turns_size() < limit) {
       *recap.add_turns() = Summarize(snapshot, session, std::move(turn),
                                      recent.directory, edits);

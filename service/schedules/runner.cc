@@ -16,7 +16,7 @@
 #include "service/schedules/timing.h"
 #include "service/sessions/lookup.h"
 #include "service/sessions/requester.h"
-#include "service/store/queue_table.h"
+#include "service/store/tables/queue_table.h"
 
 namespace grokd::schedules {
 namespace {
@@ -66,16 +66,9 @@ store::SessionKey KeyOf(store::Snapshot& snapshot, const std::string& id) {
 
 }  // namespace
 
-Runner::Runner(sessions::Sessions& sessions, goals::Driver& goals, Clock clock)
-    : sessions_(sessions), goals_(goals), clock_(std::move(clock)) {
-  goals.AddOnRest([this](Transaction& transaction, const store::GoalRow& goal) {
-    OnGoalRest(transaction, goal);
-  });
-}
-
 bool Runner::Fire(Transaction& transaction, ScheduleRow& row,
                   absl::Time awake_since) {
-  const absl::Time now = clock_();
+  const absl::Time now = transaction.now();
   const absl::Time slot = FromProto(row.schedule.next_time());
   if (!row.schedule.has_next_time() || slot > now) return false;
   const absl::StatusOr<Timing> timing = Timing::Of(row.schedule, now);
@@ -133,7 +126,7 @@ void Runner::Pause(Transaction& transaction, ScheduleRow& row,
   v1::Event event;
   event.mutable_schedule_paused()->set_schedule_id(schedule.schedule_id());
   event.mutable_schedule_paused()->set_reason(reason);
-  sessions_.Announce(transaction, 0, std::move(event));
+  sessions_.Announce(transaction, 0, event);
   transaction.OnCommit([id = schedule.schedule_id()] {
     LogError("schedule_paused", {{"schedule", id}});
   });
@@ -161,24 +154,41 @@ void Runner::OnTurnEnded(Transaction& transaction, store::SessionKey session,
   *run->run.mutable_usage() = turn.usage();
   End(transaction, *run, StateAfter(turn),
       turn.has_error() ? turn.error().message() : turn.result());
-  GoOn(transaction, *run);
+  OnRunEnded(transaction, *run);
 }
 
-void Runner::OnGoalRest(Transaction& transaction, const store::GoalRow& goal) {
-  if (!goal.goal.caller().starts_with(kCallerPrefix)) return;
-  for (RunRow& run : store::ListRunsInSession(transaction, goal.session)) {
+void Runner::OnAnnounced(Transaction& transaction,
+                         store::SessionKey /*session*/,
+                         const v1::Event& event) {
+  if (event.has_goal_at_rest()) {
+    OnGoalEnded(transaction, event.goal_at_rest());
+  } else if (event.has_goal_cleared() &&
+             store::IsUnderWay(event.goal_cleared())) {
+    OnGoalEnded(transaction, event.goal_cleared());
+  }
+}
+
+void Runner::OnTakeOver(Transaction& transaction,
+                        const store::Unfinished& /*unfinished*/) {
+  transaction.OnCommit([this] { has_taken_over_.Set(); });
+}
+
+void Runner::OnGoalEnded(Transaction& transaction, const v1::Goal& goal) {
+  if (!goal.caller().starts_with(kCallerPrefix)) return;
+  for (RunRow& run : store::ListRunsInSession(
+           transaction, KeyOf(transaction, goal.session_id()))) {
     if (run.run.state() != v1::RUN_STATE_STARTED || run.run.turn() > 0)
       continue;
-    *run.run.mutable_usage() = goal.goal.usage();
-    const bool is_paused = goal.goal.state() == v1::GOAL_STATE_PAUSED;
-    End(transaction, run, StateAfter(goal.goal),
-        is_paused ? goal.goal.pause_detail() : goal.goal.summary());
-    GoOn(transaction, run);
+    *run.run.mutable_usage() = goal.usage();
+    const bool is_paused = goal.state() == v1::GOAL_STATE_PAUSED;
+    End(transaction, run, StateAfter(goal),
+        is_paused ? goal.pause_detail() : goal.summary());
+    OnRunEnded(transaction, run);
     return;
   }
 }
 
-void Runner::GoOn(Transaction& transaction, const RunRow& run) {
+void Runner::OnRunEnded(Transaction& transaction, const RunRow& run) {
   ScheduleRow row = store::GetSchedule(transaction, run.schedule);
   if (run.run.state() == v1::RUN_STATE_SUCCEEDED) {
     row.schedule.set_failures(0);
@@ -212,7 +222,7 @@ RunRow Runner::NewRun(Transaction& transaction, ScheduleRow& row,
   run.run.set_schedule_id(row.schedule.schedule_id());
   run.run.set_kind(row.schedule.kind());
   run.run.set_run(++row.runs);
-  *run.run.mutable_create_time() = ToProto(clock_());
+  *run.run.mutable_create_time() = ToProto(transaction.now());
   if (slot) {
     *run.run.mutable_slot_time() = ToProto(*slot);
     run.run.set_slots(1);
@@ -253,7 +263,7 @@ void Runner::Deliver(Transaction& transaction, const v1::Schedule& schedule,
   *due.mutable_due_time() =
       run.run.has_slot_time() ? run.run.slot_time() : run.run.create_time();
   sessions_.Announce(transaction, KeyOf(transaction, schedule.session_id()),
-                     std::move(event));
+                     event);
   End(transaction, run, v1::RUN_STATE_DELIVERED, schedule.prompt());
 }
 
@@ -280,15 +290,13 @@ void Runner::StartTurn(Transaction& transaction, ScheduleRow& row,
 absl::StatusOr<v1::Turn> Runner::Submit(Transaction& transaction,
                                         const v1::Schedule& schedule) {
   if (schedule.has_goal()) return SetGoal(transaction, schedule);
-  v1::RunRequest request = ToRequest(schedule);
-  // A caller may have narrowed the agent's session since.
+  sessions::Origin origin{.caller = CallerOf(schedule)};
+  // A caller may have narrowed the terms of the agent's session since.
   if (const auto maker =
           store::FindSession(transaction, schedule.agent_session_id())) {
-    request.set_access(
-        sessions::Narrower(request.access(), maker->session.access()));
+    origin.ceiling = sessions::GetSettings(transaction, *maker);
   }
-  return sessions_.Submit(transaction, std::move(request),
-                          {.caller = CallerOf(schedule)});
+  return sessions_.Submit(transaction, ToRequest(schedule), origin);
 }
 
 // A schedule replaces no goal but a complete one, or its own that is paused.
@@ -305,7 +313,7 @@ absl::StatusOr<v1::Turn> Runner::SetGoal(Transaction& transaction,
   }
   absl::StatusOr<v1::Goal> goal;
   transaction.Attempt([&](Transaction& part) {
-    goal = goals_.Set(part, request, CallerOf(schedule));
+    goal = goals_.Set(part, request, {.caller = CallerOf(schedule)});
     if (goal.ok() && !store::IsUnderWay(*goal)) {
       goal = absl::FailedPreconditionError(goal->pause_detail());
     }
@@ -334,14 +342,14 @@ void Runner::End(Transaction& transaction, RunRow& run, v1::RunState state,
                  absl::string_view summary) {
   run.run.set_state(state);
   run.run.set_summary(ToUtf8(Head(summary, kSummaryBytes)));
-  *run.run.mutable_end_time() = ToProto(clock_());
+  *run.run.mutable_end_time() = ToProto(transaction.now());
   store::SaveRun(transaction, run);
   transaction.OnCommit([ended = run.run] { metrics::RecordRunEnd(ended); });
   if (state == v1::RUN_STATE_DELIVERED) return;
   v1::Event event;
   event.set_session_id(run.run.session_id());
   *event.mutable_run_finished() = run.run;
-  sessions_.Announce(transaction, 0, std::move(event));
+  sessions_.Announce(transaction, 0, event);
 }
 
 void Runner::CountFailure(Transaction& transaction, ScheduleRow& row,

@@ -7,14 +7,13 @@
 
 #include "absl/status/statusor.h"
 #include "service/goals/driver.h"
-#include "service/schedules/clock.h"
-#include "service/sessions/dependent.h"
-#include "service/sessions/sessions.h"
-#include "service/store/schedule_table.h"
+#include "service/sessions/hook.h"
+#include "service/sessions/ledger.h"
+#include "service/store/tables/schedule_table.h"
 
 namespace grokd::schedules {
 
-// A run's state machine:
+// A run's state machine. Use it inside transactions, and never on the loop.
 //
 //   slot --+-----------------> STARTED --> SUCCEEDED, FAILED or STOPPED
 //          +--> WAITING ----------^
@@ -23,9 +22,10 @@ namespace grokd::schedules {
 // A slot's entry in the history, its turn and the schedule's next slot are
 // written in one transaction. So after any crash a slot has either been dealt
 // with, once, or is still due. Methods that take a `row` leave it to be saved.
-class Runner final : public sessions::Dependent {
+class Runner final : public sessions::Hook {
  public:
-  Runner(sessions::Sessions& sessions, goals::Driver& goals, Clock clock);
+  Runner(sessions::Ledger& sessions, goals::Driver& goals)
+      : sessions_(sessions), goals_(goals) {}
 
   // Deals with the schedule's next slot, or with several that were missed in a
   // row. False if none has come. A slot before `awake_since` was missed.
@@ -44,16 +44,22 @@ class Runner final : public sessions::Dependent {
   absl::Status Rehearse(store::Transaction& transaction,
                         const v1::Schedule& schedule);
 
+  // For the loop. Set when this host has been given another's schedules.
+  Flag& has_taken_over() { return has_taken_over_; }
+
  private:
   void OnTurnEnded(store::Transaction& transaction, store::SessionKey session,
                    const v1::Turn& turn) override;
-  void OnStop(store::Transaction& /*transaction*/,
-              store::SessionKey /*session*/, int /*turn*/) override {}
+  void OnAnnounced(store::Transaction& transaction, store::SessionKey session,
+                   const v1::Event& event) override;
+  void OnTakeOver(store::Transaction& transaction,
+                  const store::Unfinished& unfinished) override;
   absl::Status OnDelete(store::Transaction& transaction,
                         const store::SessionRow& row) override;
-  void OnGoalRest(store::Transaction& transaction, const store::GoalRow& goal);
+  // A goal is no longer under way. One that was cleared has the state it had.
+  void OnGoalEnded(store::Transaction& transaction, const v1::Goal& goal);
   // Follows the end of a run that had started.
-  void GoOn(store::Transaction& transaction, const store::RunRow& run);
+  void OnRunEnded(store::Transaction& transaction, const store::RunRow& run);
 
   store::RunRow NewRun(store::Transaction& transaction, store::ScheduleRow& row,
                        std::optional<absl::Time> slot);
@@ -77,9 +83,9 @@ class Runner final : public sessions::Dependent {
   void CountFailure(store::Transaction& transaction, store::ScheduleRow& row,
                     const v1::ScheduleRun& run);
 
-  sessions::Sessions& sessions_;
+  sessions::Ledger& sessions_;
   goals::Driver& goals_;
-  const Clock clock_;
+  Flag has_taken_over_;
 };
 
 }  // namespace grokd::schedules

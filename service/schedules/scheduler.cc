@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "service/async/retry.h"
 #include "service/base/log.h"
 #include "service/base/times.h"
-#include "service/sessions/housekeeping.h"
-#include "service/store/schedule_table.h"
+#include "service/sessions/housekeeper.h"
+#include "service/store/tables/schedule_table.h"
 
 namespace grokd::schedules {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 // Timers follow the monotonic clock, which knows of neither a jump nor a
 // suspend. So the time of day is looked at this often, and the store is not.
 constexpr absl::Duration kLongestSleep = absl::Seconds(5);
-
-constexpr absl::Duration kRetryInterval = absl::Milliseconds(500);
 
 // Keeps a transaction short, so that a crowd of slots delays no other write.
 constexpr int kSlotsPerTransaction = 32;
@@ -30,29 +29,28 @@ Task<absl::Status> Scheduler::FireDue(const Flag& stop,
     transaction.OnCommit([this, due] { due_ = due; });
     return absl::OkStatus();
   };
-  while (due_ <= clock_() && !stop.is_set()) {
+  while (due_ <= loop_.Now() && !stop.is_set()) {
     CO_RETURN_IF_ERROR(co_await store_.Write(fire));
   }
   co_return absl::OkStatus();
 }
 
 Task<> Scheduler::Run(Flag& stop) {
-  absl::Time awake_since = clock_();
-  absl::Status logged;
+  absl::Time awake_since = loop_.Now();
+  const auto fire = [&] { return FireDue(stop, awake_since); };
+  Flag& has_taken_over = runner_.has_taken_over();
   while (!stop.is_set()) {
-    const absl::Status status = co_await FireDue(stop, awake_since);
-    if (std::exchange(logged, status) != status && !status.ok()) {
-      LogError("cannot_fire_schedules", {{"error", status.message()}});
-    }
-    if (stop.is_set()) break;
-    Deadline next = After(kRetryInterval);
-    if (status.ok()) {
-      awake_since = absl::InfinitePast();
-      next = due_ == absl::InfiniteFuture()
-                 ? kNever
-                 : After(std::min(due_ - clock_(), kLongestSleep));
-    }
-    co_await WaitFor(loop_, next, due_moved_, stop);
+    if (has_taken_over.is_set()) due_ = absl::InfinitePast();
+    has_taken_over.Clear();
+    const LogNewErrors log("cannot_fire_schedules");
+    (co_await Retry(loop_, stop, fire, log)).IgnoreError();
+    awake_since = absl::InfinitePast();
+    if (stop.is_set() || has_taken_over.is_set()) continue;
+    const Deadline next =
+        due_ == absl::InfiniteFuture()
+            ? kNever
+            : loop_.After(std::min(due_ - loop_.Now(), kLongestSleep));
+    co_await WaitFor(loop_, next, due_moved_, has_taken_over, stop);
   }
 }
 
@@ -64,14 +62,15 @@ void Scheduler::Expect(absl::Time time) {
 
 Task<> Scheduler::KeepHouse(absl::Duration retention, Flag& stop) {
   const auto sweep = [&](store::Transaction& transaction) {
-    store::DeleteRunsEndedBefore(transaction, clock_() - retention);
+    store::DeleteRunsEndedBefore(transaction, transaction.now() - retention);
     return absl::OkStatus();
   };
   while (retention != absl::InfiniteDuration() && !stop.is_set()) {
     const absl::Status status = co_await store_.Write(sweep);
     if (!status.ok()) LogError("delete_failed", {{"error", status.message()}});
     if (stop.is_set()) break;
-    co_await WaitFor(loop_, After(sessions::SweepInterval(retention)), stop);
+    co_await WaitFor(loop_, loop_.After(sessions::SweepInterval(retention)),
+                     stop);
   }
 }
 
@@ -81,7 +80,7 @@ absl::Time Scheduler::FireSome(store::Transaction& transaction,
     std::optional<store::ScheduleRow> row = store::FindNextDue(transaction);
     if (!row) return absl::InfiniteFuture();
     const absl::Time due = FromProto(row->schedule.next_time());
-    if (due > clock_() || fired == kSlotsPerTransaction) return due;
+    if (due > transaction.now() || fired == kSlotsPerTransaction) return due;
     runner_.Fire(transaction, *row, awake_since);
     store::SaveSchedule(transaction, *row);
   }

@@ -7,7 +7,6 @@
 #include "absl/time/time.h"
 #include "service/async/signal.h"
 #include "service/async/task.h"
-#include "service/schedules/clock.h"
 #include "service/schedules/runner.h"
 #include "service/store/store.h"
 
@@ -19,8 +18,8 @@ namespace grokd::schedules {
 // rest, so the number of schedules costs nothing while none is due.
 class Scheduler {
  public:
-  Scheduler(Loop& loop, store::Store& store, Runner& runner, Clock clock)
-      : loop_(loop), store_(store), runner_(runner), clock_(std::move(clock)) {}
+  Scheduler(Loop& loop, store::Store& store, Runner& runner)
+      : loop_(loop), store_(store), runner_(runner) {}
 
   // Deals with every slot that has come. One before `awake_since` was missed.
   Task<absl::Status> FireDue(const Flag& stop,
@@ -42,7 +41,6 @@ class Scheduler {
   Loop& loop_;
   store::Store& store_;
   Runner& runner_;
-  const Clock clock_;
   absl::Time due_ = absl::InfinitePast();  // No slot is earlier.
   Signal due_moved_;
 };

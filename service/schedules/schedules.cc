@@ -15,7 +15,7 @@
 #include "service/schedules/words.h"
 #include "service/sessions/admission.h"
 #include "service/sessions/lookup.h"
-#include "service/store/host_table.h"
+#include "service/store/tables/host_table.h"
 
 namespace grokd::schedules {
 namespace {
@@ -62,21 +62,10 @@ absl::Status CheckRoom(store::Snapshot& snapshot,
 
 }  // namespace
 
-Schedules::Schedules(Loop& loop, store::Store& store,
-                     sessions::Sessions& sessions, goals::Driver& goals,
-                     Clock clock)
-    : loop_(loop),
-      store_(store),
-      clock_(std::move(clock)),
-      runner_(sessions, goals, clock_),
-      scheduler_(loop, store, runner_, clock_) {
-  sessions.AddDependent(runner_);
-}
-
 Schedules::Reply Schedules::Create(v1::Schedule asked, Requester requester,
                                    CheckTurn check) {
   CO_RETURN_IF_ERROR(co_await ResolveDirectory(asked));
-  const v1::Schedule blank = NewSchedule(asked, requester, clock_());
+  const v1::Schedule blank = NewSchedule(asked, requester, loop_.Now());
   co_return co_await store_.Write(
       [&](Transaction& transaction) -> absl::StatusOr<v1::ScheduleResponse> {
         RETURN_IF_ERROR(CheckRoom(transaction, blank));
@@ -123,11 +112,12 @@ Schedules::Reply Schedules::Resume(std::string schedule_id,
                           ScheduleRow& row) -> absl::Status {
     v1::Schedule& schedule = row.schedule;
     if (schedule.state() != v1::SCHEDULE_STATE_PAUSED) return absl::OkStatus();
-    RETURN_IF_ERROR(KeepWithinScope(transaction, schedule, requester));
-    ASSIGN_OR_RETURN(const Timing timing, Timing::Of(schedule, clock_()));
+    RETURN_IF_ERROR(KeepWithinScope(schedule, requester));
+    ASSIGN_OR_RETURN(const Timing timing,
+                     Timing::Of(schedule, transaction.now()));
     // An only slot that has passed meanwhile counts as missed.
-    SetNextSlot(schedule,
-                timing.moment() ? timing.moment() : timing.Next(clock_()));
+    SetNextSlot(schedule, timing.moment() ? timing.moment()
+                                          : timing.Next(transaction.now()));
     schedule.clear_pause_reason();
     schedule.clear_failures();
     return absl::OkStatus();
@@ -140,7 +130,7 @@ Task<absl::StatusOr<v1::ScheduleRun>> Schedules::RunNow(std::string schedule_id,
   v1::ScheduleRun run;
   const auto start = [&](Transaction& transaction,
                          ScheduleRow& row) -> absl::Status {
-    RETURN_IF_ERROR(KeepWithinScope(transaction, row.schedule, requester));
+    RETURN_IF_ERROR(KeepWithinScope(row.schedule, requester));
     ASSIGN_OR_RETURN(run, runner_.RunNow(transaction, row));
     return absl::OkStatus();
   };
@@ -180,8 +170,8 @@ absl::Status Schedules::Admit(Transaction& transaction, v1::Schedule& schedule,
                               const v1::Schedule& before,
                               const Requester& requester, CheckTurn check) {
   RETURN_IF_ERROR(CheckShape(schedule));
-  RETURN_IF_ERROR(KeepWithinScope(transaction, schedule, requester));
-  RETURN_IF_ERROR(Plan(schedule, before, clock_()));
+  RETURN_IF_ERROR(KeepWithinScope(schedule, requester));
+  RETURN_IF_ERROR(Plan(schedule, before, transaction.now()));
   const auto session = store::FindSession(transaction, schedule.session_id());
   RETURN_IF_ERROR(session ? sessions::CheckHost(transaction, session->session,
                                                 schedule.host())
@@ -212,7 +202,7 @@ v1::ScheduleResponse Schedules::Save(Transaction& transaction,
 
 Task<absl::Status> Schedules::ResolveDirectory(v1::Schedule& schedule) {
   co_return co_await loop_.Offload(
-      [&] { return sessions::ResolveDirectory(*schedule.mutable_cwd()); });
+      [&] { return workspace::ResolveDirectory(*schedule.mutable_cwd()); });
 }
 
 }  // namespace grokd::schedules

@@ -7,11 +7,9 @@
 #include "absl/status/statusor.h"
 #include "grokd/v1/schedule_service.pb.h"
 #include "service/async/task.h"
-#include "service/schedules/clock.h"
 #include "service/schedules/runner.h"
 #include "service/schedules/scheduler.h"
 #include "service/sessions/requester.h"
-#include "service/sessions/sessions.h"
 
 namespace grokd::schedules {
 
@@ -26,9 +24,11 @@ class Schedules {
   // applied, so this calls them.
   using CheckTurn = absl::Status (*)(v1::RunRequest&);
 
-  // Construct it before `sessions` recovers, so that it hears of every ending.
-  Schedules(Loop& loop, store::Store& store, sessions::Sessions& sessions,
-            goals::Driver& goals, Clock clock);
+  Schedules(Loop& loop, store::Store& store, Runner& runner)
+      : loop_(loop),
+        store_(store),
+        runner_(runner),
+        scheduler_(loop, store, runner) {}
 
   Reply Create(v1::Schedule asked, Requester requester, CheckTurn check);
   Reply Update(v1::UpdateScheduleRequest request, Requester requester,
@@ -40,7 +40,6 @@ class Schedules {
   Task<absl::Status> Delete(std::string schedule_id, Requester requester);
 
   Scheduler& scheduler() { return scheduler_; }
-  absl::Time now() const { return clock_(); }
 
  private:
   using Change =
@@ -59,8 +58,7 @@ class Schedules {
 
   Loop& loop_;
   store::Store& store_;
-  const Clock clock_;
-  Runner runner_;
+  Runner& runner_;
   Scheduler scheduler_;
 };
 

@@ -1,7 +1,7 @@
 #include "service/schedules/tick.h"
 
 #include "service/base/status_macros.h"
-#include "service/store/queue_table.h"
+#include "service/store/tables/queue_table.h"
 
 namespace grokd::schedules {
 namespace {
@@ -14,7 +14,7 @@ absl::StatusOr<bool> IsBusy(store::Snapshot& snapshot) {
 
 }  // namespace
 
-Task<absl::Status> Tick(const sessions::Runtime& runtime, Scheduler& scheduler,
+Task<absl::Status> Tick(const turns::Runtime& runtime, Scheduler& scheduler,
                         Flag& stop) {
   while (!stop.is_set()) {
     CO_RETURN_IF_ERROR(co_await scheduler.FireDue(stop));
@@ -24,7 +24,7 @@ Task<absl::Status> Tick(const sessions::Runtime& runtime, Scheduler& scheduler,
     const absl::StatusOr<std::string> version = co_await runtime.cli.Version();
     CO_RETURN_IF_ERROR(version.status());
     if (stop.is_set()) break;
-    co_await WaitFor(runtime.loop, After(kPollInterval), stop);
+    co_await WaitFor(runtime.loop, runtime.loop.After(kPollInterval), stop);
   }
   co_return absl::OkStatus();
 }

@@ -5,13 +5,13 @@
 #include "service/async/signal.h"
 #include "service/async/task.h"
 #include "service/schedules/scheduler.h"
-#include "service/sessions/live_turn.h"
+#include "service/turns/runtime.h"
 
 namespace grokd::schedules {
 
 // Fires what is due, and returns once no turn is queued or running, or `stop`
 // is set. It fails if the queued turns cannot be run.
-Task<absl::Status> Tick(const sessions::Runtime& runtime, Scheduler& scheduler,
+Task<absl::Status> Tick(const turns::Runtime& runtime, Scheduler& scheduler,
                         Flag& stop);
 
 }  // namespace grokd::schedules

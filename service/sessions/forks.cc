@@ -1,14 +1,15 @@
 #include "service/sessions/forks.h"
 
+#include <string>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
 #include "service/sessions/admission.h"
 #include "service/sessions/lookup.h"
+#include "service/terms/resolve.h"
 
 namespace grokd::sessions {
 namespace {
@@ -16,8 +17,12 @@ namespace {
 using store::SessionRow;
 using store::Transaction;
 
-// Each takes as much memory as a turn, and --max_live_turns does not count it.
-constexpr size_t kMaxForksAtOnce = 4;
+struct Plan {
+  SessionRow source;
+  // The copy of the conversation, as if it were a deleted session's. If the
+  // fork is not finished, even because of a crash, the copy is removed as such.
+  SessionRow copy;
+};
 
 absl::Status CheckUnused(store::Snapshot& snapshot,
                          const std::string& session_id) {
@@ -27,64 +32,63 @@ absl::Status CheckUnused(store::Snapshot& snapshot,
                             " is taken; choose another, or leave it empty"));
 }
 
-absl::StatusOr<v1::Session> SaveFork(Transaction& transaction,
-                                     const v1::Session& source,
-                                     SessionRow fork) {
-  RETURN_IF_ERROR(CheckUnused(transaction, fork.session.session_id()));
-  fork.session.set_cwd(source.cwd());
-  fork.session.set_model(source.model());
-  fork.session.set_access(source.access());
-  fork.session.set_trust_folder(source.trust_folder());
-  fork.session.set_agent(source.agent());
-  fork.session.set_forked_from(source.session_id());
-  store::SaveSession(transaction, fork);
-  for (const auto& [key, value] : source.labels()) {
+absl::StatusOr<Plan> BeginFork(Transaction& transaction,
+                               const v1::ForkSessionRequest& request) {
+  RETURN_IF_ERROR(CheckUnused(transaction, request.new_session_id()));
+  Plan plan{.copy = NewSession("", transaction.now())};
+  ASSIGN_OR_RETURN(plan.source,
+                   RequireIdleSession(transaction, request.session_id()));
+  plan.copy.session.set_cwd(plan.source.session.cwd());
+  plan.copy.session.set_forked_from(request.session_id());
+  store::SaveSession(transaction, plan.copy);
+  store::DiscardSession(transaction, plan.copy);
+  return plan;
+}
+
+absl::StatusOr<v1::Session> FinishFork(Transaction& transaction,
+                                       const Plan& plan,
+                                       const std::string& session_id) {
+  RETURN_IF_ERROR(CheckUnused(transaction, session_id));
+  store::ForgetDiscarded(transaction, plan.copy.key);
+  const SessionRow source = store::GetSession(transaction, plan.source.key);
+  SessionRow fork = NewSession(session_id, transaction.now());
+  fork.session.set_grok_thread_id(plan.copy.session.grok_thread_id());
+  fork.session.set_forked_from(source.session.session_id());
+  const store::TermsRow settings{GetSettings(transaction, source)};
+  SaveSettings(transaction, fork, settings);
+  for (const auto& [key, value] : source.session.labels()) {
     store::SetLabel(transaction, fork, key, value);
   }
   store::SaveSession(transaction, fork);
+  *fork.session.mutable_terms() = terms::Describe(settings.spec);
   return std::move(fork.session);
 }
 
 }  // namespace
 
-Task<> Forks::AwaitNone(const std::string& session_id) {
-  while (sources_.contains(session_id)) {
-    co_await WaitFor(runtime_.loop, kNever, fork_ended_);
+Task<absl::StatusOr<v1::Session>> ForkMarkedSession(
+    const turns::Runtime& runtime, turns::WarmPool& pool,
+    Housekeeper& housekeeper, const v1::ForkSessionRequest& request) {
+  CO_ASSIGN_OR_RETURN(
+      const Plan plan,
+      co_await runtime.store.Write([&](Transaction& transaction) {
+        return BeginFork(transaction, request);
+      }));
+  const grok::Conversation original = ConversationOf(plan.source.session);
+  co_await pool.End(original.id);
+  const absl::Status copied =
+      co_await runtime.cli.Fork(original, plan.source.session.access(),
+                                plan.copy.session.grok_thread_id());
+  absl::StatusOr<v1::Session> fork;
+  if (copied.ok()) {
+    fork = co_await runtime.store.Write([&](Transaction& transaction) {
+      return FinishFork(transaction, plan, request.new_session_id());
+    });
+  } else {
+    fork = copied;
   }
-}
-
-Task<> Forks::AwaitRoom(const std::string& session_id) {
-  while (sources_.contains(session_id) || sources_.size() >= kMaxForksAtOnce) {
-    co_await WaitFor(runtime_.loop, kNever, fork_ended_);
-  }
-}
-
-Task<absl::StatusOr<v1::Session>> Forks::Fork(v1::ForkSessionRequest request) {
-  sources_.insert(request.session_id());
-  const absl::Cleanup release = [&] {
-    sources_.erase(request.session_id());
-    fork_ended_.Notify();
-  };
-  // A write, so as to come after any turn that is being accepted.
-  const auto find_source =
-      [&](Transaction& transaction) -> absl::StatusOr<SessionRow> {
-    RETURN_IF_ERROR(CheckUnused(transaction, request.new_session_id()));
-    return RequireIdleSession(transaction, request.session_id());
-  };
-  CO_ASSIGN_OR_RETURN(const SessionRow source,
-                      co_await runtime_.store.Write(find_source));
-  const SessionRow fork = NewSession(request.new_session_id());
-  const grok::Thread original = ThreadOf(source.session);
-  const grok::Thread copy{fork.session.grok_thread_id(), original.cwd};
-  co_await pool_.End(original.id);
-  CO_RETURN_IF_ERROR(
-      co_await runtime_.cli.Fork(original, source.session.access(), copy.id));
-  absl::StatusOr<v1::Session> saved =
-      co_await runtime_.store.Write([&](Transaction& transaction) {
-        return SaveFork(transaction, source.session, fork);
-      });
-  if (!saved.ok()) (co_await runtime_.cli.Delete(copy)).IgnoreError();
-  co_return saved;
+  if (!fork.ok()) (co_await housekeeper.RemoveFiles(plan.copy)).IgnoreError();
+  co_return fork;
 }
 
 }  // namespace grokd::sessions

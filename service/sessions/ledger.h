@@ -2,111 +2,113 @@
 #define SERVICE_SESSIONS_LEDGER_H_
 
 #include <atomic>
-#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "grokd/v1/grok_service.pb.h"
-#include "service/events/event_log.h"
-#include "service/grok/outcome.h"
-#include "service/sessions/dependent.h"
+#include "service/sessions/admission.h"
+#include "service/sessions/hook.h"
 #include "service/sessions/policy.h"
-#include "service/store/session_table.h"
-#include "service/store/turn_table.h"
+#include "service/store/tables/session_table.h"
+#include "service/store/tables/turn_table.h"
+#include "service/turns/live_turns.h"
 
 namespace grokd::sessions {
 
-// A turn that is recorded as running, and now has to be run.
-struct StartedTurn {
-  store::TurnKey key;
-  v1::Session session;
-  v1::RunRequest request;
-  std::string cli_version;
-  v1::Turn record;
-};
-
-// Who or what asked for a turn.
-struct Origin {
-  std::string caller;
-  std::string fingerprint;  // How to know a retry.
-  int wake_chain = 0;
-  std::string traceparent;
-};
-
-// An event as the feed holds it. The feed outlives a deleted session, so it has
-// nothing that was said.
-std::shared_ptr<const events::Batch> ToFeedBatch(int turn, v1::Event event);
-
-// The turn's state machine:
+// The stored life of a turn. Use it inside transactions, and never on the loop.
 //
-//   Accept --> QUEUED --StartQueued--> RUNNING --Finish--> ended
-//                 \--------------StopQueued--------------> ended
+//   Accept or Submit --> QUEUED --StartQueued--> RUNNING --Finish--> ended
+//                           \---------------Stop-------------------> ended
 //
 // Each step changes the turn, its session, the queue and the logs in one
-// transaction, so they agree after any crash. The store is the only state: what
-// has to follow in memory, the Observer hears of once the step is on disk.
+// transaction, so they agree after any crash. Once a step is on disk, LiveTurns
+// is told to run, stop or forget the turn.
 class Ledger {
  public:
-  class Observer {
-   public:
-    virtual void OnStarted(StartedTurn turn) = 0;
-    virtual void OnEnded(const v1::Turn& turn) = 0;
+  Ledger(const turns::Runtime& runtime, const Policy& policy,
+         turns::LiveTurns& live_turns)
+      : runtime_(runtime), policy_(policy), live_turns_(live_turns) {}
 
-   protected:
-    ~Observer() = default;
-  };
+  // Call it once, before any transaction.
+  void SetHooks(std::vector<Hook*> hooks) { hooks_ = std::move(hooks); }
 
-  Ledger(events::EventLog& events, const Policy& policy, Observer& observer)
-      : events_(events), policy_(policy), observer_(observer) {}
-
-  void AddDependent(Dependent& dependent) { dependents_.push_back(&dependent); }
-
-  // Starts a turn, or queues it if its session is busy or no slot is free.
+  // Starts a caller's turn, or queues it if its session is busy or no slot is
+  // free. After an error the transaction must be undone.
   absl::StatusOr<v1::Turn> Accept(store::Transaction& transaction,
-                                  store::SessionRow row, v1::RunRequest request,
-                                  const Origin& origin,
+                                  v1::RunRequest request, const Origin& origin,
                                   const std::string& cli_version);
 
-  // Queues a turn, however long the queue is.
-  v1::Turn Enqueue(store::Transaction& transaction, store::SessionRow& row,
-                   const v1::RunRequest& request, const Origin& origin);
+  // Queues a turn for another part of the service. The queue's cap does not
+  // apply, and nor does `if_busy`. An error leaves the transaction as it was.
+  absl::StatusOr<v1::Turn> Submit(store::Transaction& transaction,
+                                  v1::RunRequest request, const Origin& origin);
+
+  // Does to a session all that a turn's admission would, but makes no turn.
+  // After an error the transaction must be undone.
+  absl::StatusOr<Admitted> OpenSession(store::Transaction& transaction,
+                                       v1::RunRequest request,
+                                       const Origin& origin);
 
   // Starts queued turns for as long as there are free slots.
   void StartQueued(store::Transaction& transaction,
                    const std::string& cli_version);
 
-  // Ends a running turn.
-  void Finish(store::Transaction& transaction, store::TurnKey key,
-              const grok::Outcome& outcome);
+  // Tells the hooks of `call`, and ends the turns among `queued` that have not
+  // started. It does not stop a running turn.
+  void Stop(store::Transaction& transaction, StopCall& call,
+            const std::vector<int>& queued);
 
-  // Ends turns of one session that have not started.
-  void StopQueued(store::Transaction& transaction, store::SessionKey session,
-                  const std::vector<int>& numbers);
+  // Stops one turn of an existing session, queued or running, for a hook.
+  void StopTurn(store::Transaction& transaction, const turns::TurnId& id);
 
-  // Tells the dependents that a caller has called Stop.
-  void NoteStop(store::Transaction& transaction, store::SessionKey session,
-                int turn);
+  // Ends, as interrupted, turns that were running when their service died.
+  // Their processes must be gone.
+  void FinishInterrupted(store::Transaction& transaction,
+                         const std::vector<store::TurnKey>& turns);
+
+  // Takes up the work that store::TakeOver has just given this host.
+  void TakeOver(store::Transaction& transaction,
+                const store::Unfinished& unfinished);
 
   // Puts an event that is no turn's in the feed, and in the session's log
-  // unless `session` is 0.
+  // unless `session` is 0. Then it tells the hooks.
   void Announce(store::Transaction& transaction, store::SessionKey session,
-                v1::Event event);
+                const v1::Event& event);
 
-  // Removes an idle session, its turns and its events.
+  // Removes an idle session, its turns and its events, unless a hook objects.
+  // Its files are left for the Housekeeper.
   absl::Status Delete(store::Transaction& transaction,
                       const store::SessionRow& row);
+
+  const Policy& policy() const { return policy_; }
+
+  // The rest is for the loop.
 
   // From now on, queued turns stay queued.
   void Pause() { is_paused_ = true; }
 
+  // Set when there may be queued turns that nothing else will start.
+  Flag& needs_start() { return needs_start_; }
+
  private:
   bool HasFreeSlot(store::Snapshot& snapshot) const;
+  v1::IfBusy ChooseIfBusy(store::Snapshot& snapshot,
+                          const store::SessionRow& busy,
+                          v1::IfBusy asked) const;
+  v1::Turn Enqueue(store::Transaction& transaction, Admitted& admitted,
+                   const std::string& request_id, const Origin& origin);
   void Begin(store::Transaction& transaction, store::SessionRow& row,
-             v1::Turn& turn, v1::RunRequest request,
+             v1::Turn& turn, terms::TurnSpec spec,
              const std::string& cli_version);
+  void Finish(store::Transaction& transaction, store::TurnKey key,
+              const grok::Outcome& outcome);
+  void StopQueued(store::Transaction& transaction, store::SessionKey session,
+                  const std::vector<int>& numbers);
   void End(store::Transaction& transaction, store::SessionRow row, int number,
            const grok::Outcome& outcome);
+  void RequestStart(store::Transaction& transaction);
 
   // Puts `event` in the session's log and in the feed. A `turn_finished` gets
   // its `result` here.
@@ -115,11 +117,12 @@ class Ledger {
   void AppendToFeed(store::Transaction& transaction, const v1::Session& session,
                     int turn, v1::Event event);
 
-  events::EventLog& events_;
+  const turns::Runtime& runtime_;
   const Policy& policy_;
-  Observer& observer_;
-  std::vector<Dependent*> dependents_;
+  turns::LiveTurns& live_turns_;
+  std::vector<Hook*> hooks_;
   std::atomic<bool> is_paused_ = false;
+  Flag needs_start_;
 };
 
 }  // namespace grokd::sessions

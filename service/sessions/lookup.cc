@@ -6,8 +6,8 @@
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
-#include "service/store/host_table.h"
-#include "service/store/turn_table.h"
+#include "service/store/tables/host_table.h"
+#include "service/store/tables/turn_table.h"
 
 namespace grokd::sessions {
 

@@ -8,7 +8,7 @@
 #include "grokd/v1/session.pb.h"
 #include "service/events/topic.h"
 #include "service/grok/transcript.h"
-#include "service/store/session_table.h"
+#include "service/store/tables/session_table.h"
 
 namespace grokd::sessions {
 
@@ -46,7 +46,7 @@ inline events::Activity ToActivity(bool is_busy) {
 
 inline bool HasEnded(const v1::Turn& turn) { return turn.has_end_time(); }
 
-inline grok::Thread ThreadOf(const v1::Session& session) {
+inline grok::Conversation ConversationOf(const v1::Session& session) {
   return {session.grok_thread_id(), session.cwd()};
 }
 

@@ -113,7 +113,7 @@ Task<absl::StatusOr<v1::ReadPayloadResponse>> Payloads::Read(
 void Payloads::Keep(SharedPayload payload) {
   if (kept_.size() == kMaxKept) kept_.erase(kept_.begin());
   kept_.push_back(std::move(payload));
-  timer_ = loop_.At(After(kKeepTime), [this] { kept_.clear(); });
+  timer_ = loop_.At(loop_.After(kKeepTime), [this] { kept_.clear(); });
 }
 
 }  // namespace grokd::sessions

@@ -6,10 +6,12 @@
 
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
+#include "service/sessions/admission.h"
 #include "service/sessions/lookup.h"
 #include "service/sessions/paging.h"
-#include "service/store/queue_table.h"
-#include "service/store/turn_table.h"
+#include "service/store/tables/queue_table.h"
+#include "service/store/tables/turn_table.h"
+#include "service/terms/resolve.h"
 
 namespace grokd::sessions {
 namespace {
@@ -50,7 +52,9 @@ absl::StatusOr<v1::StatusResponse> GetStatus(Snapshot& snapshot,
   if (auto turn = RequireTurn(snapshot, row, 0); turn.ok()) {
     *response.mutable_last_turn() = *std::move(turn);
   }
+  v1::Terms terms = terms::Describe(GetSettings(snapshot, row));
   *response.mutable_session() = std::move(row.session);
+  *response.mutable_session()->mutable_terms() = std::move(terms);
   return response;
 }
 
@@ -67,11 +71,14 @@ absl::StatusOr<v1::ListSessionsResponse> ListSessions(
       request.session_id_prefix(),
       {request.labels().begin(), request.labels().end()}};
   v1::ListSessionsResponse response;
-  store::ScanSessions(snapshot, filter, pager.position(), [&](SessionRow row) {
-    if (!pager.Admit(row.key, row.session)) return false;
-    *response.add_sessions() = std::move(row.session);
-    return true;
-  });
+  store::ScanSessions(snapshot, filter, pager.position(),
+                      [&](SessionRow row, terms::TurnSpec stored) {
+                        *row.session.mutable_terms() = terms::Describe(
+                            SettingsOf(row.session, std::move(stored)));
+                        if (!pager.Admit(row.key, row.session)) return false;
+                        *response.add_sessions() = std::move(row.session);
+                        return true;
+                      });
   response.set_next_page_token(pager.NextPageToken());
   return response;
 }

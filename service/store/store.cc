@@ -6,16 +6,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "service/async/signal.h"
+#include "service/async/retry.h"
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/metrics/metrics.h"
-#include "service/store/sqlite_connection.h"
+#include "service/store/sql/sqlite_connection.h"
 
 namespace grokd::store {
 namespace {
-
-constexpr absl::Duration kOutageRetryInterval = absl::Milliseconds(100);
 
 // After a pause, commits of appends may get this far ahead of their intervals.
 constexpr absl::Duration kAppendBurst = absl::Milliseconds(20);
@@ -74,12 +72,13 @@ Task<absl::Status> Store::Append(absl::FunctionRef<void(Transaction&)> change) {
     change(transaction);
     return true;
   };
-  while (true) {
+  const auto attempt = [&]() -> Task<absl::Status> {
     PendingWrite write{{}, *this, apply, Reach::kOwnLogs};
     co_await write;
-    if (!IsOutage(write.status)) co_return write.status;
-    co_await WaitFor(loop_, After(kOutageRetryInterval));
-  }
+    co_return write.status;
+  };
+  Flag never;
+  co_return co_await Retry(loop_, never, attempt, IsOutage);
 }
 
 absl::Status Store::WithSnapshot(Consistency consistency,
@@ -90,7 +89,7 @@ absl::Status Store::WithSnapshot(Consistency consistency,
     idle_readers_.pop_back();
   }
   if (reader == nullptr) reader = database_->NewReader();
-  Snapshot snapshot(*reader);
+  Snapshot snapshot(*reader, clock());
   database_->BeginRead(*reader, consistency);
   query(snapshot);
   if (consistency == Consistency::kSnapshot) reader->Execute("COMMIT");
@@ -118,7 +117,7 @@ Reach Store::ReachOf(const Group& group) {
 // Returns nothing once the store is closing and all has been written.
 Store::Group Store::AwaitGroup() {
   std::unique_lock lock(mutex_);
-  if (!HasPassed(next_append_)) {
+  if (!SystemClock().HasPassed(next_append_)) {
     has_work_.wait_until(lock, next_append_, [&] {
       return closing_ || ReachOf(waiting_) == Reach::kEverything;
     });
@@ -128,7 +127,7 @@ Store::Group Store::AwaitGroup() {
   is_idle_ = false;
   if (ReachOf(waiting_) == Reach::kOwnLogs) {
     const absl::Duration interval = database_->AppendInterval(waiting_.size());
-    next_append_ = std::max(next_append_, After(-kAppendBurst)) +
+    next_append_ = std::max(next_append_, SystemClock().After(-kAppendBurst)) +
                    absl::ToChronoNanoseconds(interval);
   }
   return std::exchange(waiting_, {});
@@ -152,7 +151,7 @@ void Store::WriteGroups() {
 absl::Status Store::Commit(const Group& group) {
   Connection& db = database_->Begin(ReachOf(group));
   logs_.Begin(db);
-  Transaction transaction(db, logs_);
+  Transaction transaction(db, clock(), logs_);
   for (PendingWrite* write : group) {
     logs_.Allow(write->reach);
     if (write->reach == Reach::kOwnLogs) {

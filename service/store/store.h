@@ -18,23 +18,12 @@
 #include "service/async/task.h"
 #include "service/base/files.h"
 #include "service/base/status_macros.h"
-#include "service/store/appender.h"
-#include "service/store/connection.h"
-#include "service/store/database.h"
+#include "service/store/log/appender.h"
+#include "service/store/sql/connection.h"
+#include "service/store/sql/database.h"
+#include "service/store/sql/snapshot.h"
 
 namespace grokd::store {
-
-// A consistent view of the store. Pass it to the functions of the tables.
-class Snapshot {
- public:
-  explicit Snapshot(Connection& db) : db_(db) {}
-  Connection& db() { return db_; }
-  // The host that is looking. Empty with SQLite.
-  const std::string& host() const { return db_.host(); }
-
- private:
-  Connection& db_;
-};
 
 // A change that happens whole or not at all. It sees all earlier changes.
 class Transaction : public Snapshot {
@@ -50,7 +39,8 @@ class Transaction : public Snapshot {
 
  private:
   friend class Store;
-  Transaction(Connection& db, Appender& logs) : Snapshot(db), logs_(logs) {}
+  Transaction(Connection& db, const Clock& clock, Appender& logs)
+      : Snapshot(db, clock), logs_(logs) {}
 
   Appender& logs_;
   std::vector<Callback> effects_;
@@ -58,8 +48,8 @@ class Transaction : public Snapshot {
 
 // The service's durable state. Call it from the loop.
 //
-// One thread does all writing. Changes that arrive while it syncs share its
-// next commit, so load makes commits larger and not more frequent.
+// One thread does all writing. Writes are batched: changes that arrive while it
+// syncs share its next commit.
 class Store {
  public:
   Store(Loop& loop, std::unique_ptr<Database> database);
@@ -107,6 +97,8 @@ class Store {
     co_return *std::move(result);
   }
 
+  const Clock& clock() const { return loop_.clock(); }
+
  private:
   struct PendingWrite : std::suspend_always {
     void await_suspend(std::coroutine_handle<> task);
@@ -130,7 +122,7 @@ class Store {
 
   Loop& loop_;
   const std::unique_ptr<Database> database_;
-  Appender logs_;
+  Appender logs_{loop_.clock()};
   Deadline next_append_;
 
   std::mutex mutex_;

@@ -57,7 +57,7 @@ Task<> Courier::Run(Flag& closed) {
     if (pause == absl::ZeroDuration()) continue;
     (co_await outbox_.Save()).IgnoreError();
     if (closed.is_set() || finishing_.is_set()) break;
-    co_await WaitFor(loop_, After(pause), closed, finishing_);
+    co_await WaitFor(loop_, loop_.After(pause), closed, finishing_);
     if (finishing_.is_set()) break;
   }
   (co_await outbox_.Release()).IgnoreError();
@@ -78,10 +78,11 @@ Task<absl::StatusOr<absl::Duration>> Courier::Step(Flag& closed) {
   CO_ASSIGN_OR_RETURN(const std::optional<Delivery> delivery,
                       co_await outbox_.Next());
   if (delivery) co_return co_await Deliver(*delivery, closed);
-  const absl::Duration wait = outbox_.next_look() - absl::Now();
+  const absl::Duration wait = outbox_.next_look() - loop_.Now();
   if (wait > absl::ZeroDuration() && !is_prodded_ && !closed.is_set()) {
     is_finished_ = finishing_.is_set();
-    if (!is_finished_) co_await WaitFor(loop_, After(wait), prodded_, closed);
+    if (!is_finished_)
+      co_await WaitFor(loop_, loop_.After(wait), prodded_, closed);
   }
   co_return absl::ZeroDuration();
 }
@@ -94,7 +95,7 @@ Task<absl::StatusOr<absl::Duration>> Courier::Deliver(const Delivery& delivery,
     co_return absl::ZeroDuration();
   }
   HttpRequest request{receiver_.url,
-                      SignedHeaders(*message, receiver_.keys, absl::Now()),
+                      SignedHeaders(*message, receiver_.keys, loop_.Now()),
                       message->body};
   const HttpAnswer answer = co_await http_.Post(std::move(request));
   if (answer.status == 0 && closed.is_set()) co_return absl::ZeroDuration();
@@ -123,7 +124,7 @@ Task<absl::StatusOr<absl::Duration>> Courier::Deliver(const Delivery& delivery,
 
 Task<absl::Status> Courier::SetAside(const Delivery& delivery) {
   if (delivery.refusals + 1 < kMaxRefusals) {
-    const absl::Time due = absl::Now() + Backoff(delivery.refusals);
+    const absl::Time due = loop_.Now() + Backoff(delivery.refusals);
     co_return co_await outbox_.Postpone(delivery, due);
   }
   co_return co_await Abandon(delivery, "it was refused too often");

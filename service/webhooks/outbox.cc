@@ -8,7 +8,7 @@
 #include "service/events/batch.h"
 #include "service/events/event_log.h"
 #include "service/metrics/metrics.h"
-#include "service/store/batch_table.h"
+#include "service/store/log/batch_table.h"
 #include "service/webhooks/message.h"
 
 namespace grokd::webhooks {
@@ -26,15 +26,15 @@ constexpr absl::Duration kClaimMargin = absl::Seconds(5);
 }  // namespace
 
 // A run of the feed, from the cursor on.
-struct Outbox::Stretch {
-  Standing standing;
+struct Outbox::FeedPage {
+  Progress progress;
   store::LogRange feed;
   std::deque<v1::Event> events;
   int64_t last = 0;
 };
 
 Task<absl::StatusOr<std::optional<Delivery>>> Outbox::Next() {
-  if (absl::Now() >= save_at_) CO_RETURN_IF_ERROR(co_await Save());
+  if (store_.clock().Now() >= save_at_) CO_RETURN_IF_ERROR(co_await Save());
   if (unsent_.empty() || !HasClaim()) CO_RETURN_IF_ERROR(co_await ReadFeed());
   if (!HasClaim() && !IsOthers(stored_.row) &&
       (!unsent_.empty() || IsRetryDue())) {
@@ -87,16 +87,16 @@ Task<absl::Status> Outbox::Release() {
 }
 
 bool Outbox::IsOthers(const WebhookRow& row) const {
-  return row.holder != host_ && row.held_until > absl::Now();
+  return row.holder != host_ && row.held_until > store_.clock().Now();
 }
 
 bool Outbox::HasClaim() const {
   return stored_.row.holder == host_ &&
-         stored_.row.held_until > absl::Now() + timeout_;
+         stored_.row.held_until > store_.clock().Now() + timeout_;
 }
 
 bool Outbox::IsRetryDue() const {
-  return stored_.retry && stored_.retry->due <= absl::Now();
+  return stored_.retry && stored_.retry->due <= store_.clock().Now();
 }
 
 void Outbox::Advance(int64_t cursor) {
@@ -108,39 +108,39 @@ void Outbox::Advance(int64_t cursor) {
        unsent_.empty() ? read_through_ : unsent_.front().sequence() - 1});
   save_at_ = cursor_ == stored_.row.cursor
                  ? absl::InfiniteFuture()
-                 : std::min(save_at_, absl::Now() + kSaveDelay);
+                 : std::min(save_at_, store_.clock().Now() + kSaveDelay);
 }
 
-void Outbox::Adopt(Standing standing) {
-  stored_ = std::move(standing);
+void Outbox::Adopt(Progress progress) {
+  stored_ = std::move(progress);
   Advance(stored_.row.cursor);
 }
 
 Task<absl::Status> Outbox::ReadFeed() {
   const auto read = [&](store::Snapshot& snapshot) {
-    return absl::StatusOr<Stretch>(ReadStretch(snapshot));
+    return absl::StatusOr<FeedPage>(ReadFeedPage(snapshot));
   };
-  CO_ASSIGN_OR_RETURN(Stretch stretch, co_await store_.Read(read));
+  CO_ASSIGN_OR_RETURN(FeedPage page, co_await store_.Read(read));
   const int64_t missed =
-      stretch.feed.expired - std::max(cursor_, stretch.standing.row.cursor);
+      page.feed.expired - std::max(cursor_, page.progress.row.cursor);
   if (missed > 0) ReportExpired(missed);
-  unsent_ = std::move(stretch.events);
-  read_through_ = stretch.last;
-  feed_end_ = stretch.feed.last;
-  Adopt(std::move(stretch.standing));
+  unsent_ = std::move(page.events);
+  read_through_ = page.last;
+  feed_end_ = page.feed.last;
+  Adopt(std::move(page.progress));
   co_return absl::OkStatus();
 }
 
-Outbox::Stretch Outbox::ReadStretch(store::Snapshot& snapshot) const {
-  Stretch stretch{{store::GetWebhook(snapshot, receiver_.name),
-                   store::FindNextWebhookRetry(snapshot, receiver_.name)},
-                  store::GetLogRange(snapshot, store::kFeed)};
+Outbox::FeedPage Outbox::ReadFeedPage(store::Snapshot& snapshot) const {
+  FeedPage page{{store::GetWebhook(snapshot, receiver_.name),
+                 store::FindNextWebhookRetry(snapshot, receiver_.name)},
+                store::GetLogRange(snapshot, store::kFeed)};
   const int64_t after =
-      std::max({cursor_, stretch.standing.row.cursor, stretch.feed.expired});
+      std::max({cursor_, page.progress.row.cursor, page.feed.expired});
   const auto batch = store::ReadBatch(snapshot, store::kFeed, after,
                                       store::Columns::kRecordsOnly);
-  stretch.last = batch ? batch->last : after;
-  if (!batch) return stretch;
+  page.last = batch ? batch->last : after;
+  if (!batch) return page;
   events::ForEachEntry(
       {batch->records.view(), {}, batch->first},
       [](const events::Entry& /*line*/) {},
@@ -148,9 +148,9 @@ Outbox::Stretch Outbox::ReadStretch(store::Snapshot& snapshot) const {
         if (typed.sequence <= after) return;
         v1::Event event = events::ToEvent(typed);
         if (!receiver_.types.contains(TypeOf(event))) return;
-        stretch.events.push_back(std::move(event));
+        page.events.push_back(std::move(event));
       });
-  return stretch;
+  return page;
 }
 
 Task<absl::StatusOr<std::optional<Delivery>>> Outbox::ReadRetry() {
@@ -175,7 +175,7 @@ Task<absl::Status> Outbox::Claim() {
   const auto claim = [&](Transaction& /*transaction*/, WebhookRow& row) {
     if (IsOthers(row)) return;
     row.holder = host_;
-    row.held_until = absl::Now() + timeout_ + kClaimMargin;
+    row.held_until = store_.clock().Now() + timeout_ + kClaimMargin;
   };
   co_return co_await Write(cursor_, claim);
 }
@@ -191,16 +191,16 @@ Task<absl::Status> Outbox::DeleteRetry(int64_t sequence) {
 // claim.
 Task<absl::Status> Outbox::Write(
     int64_t cursor, absl::FunctionRef<void(Transaction&, WebhookRow&)> change) {
-  const auto write = [&](Transaction& transaction) -> absl::StatusOr<Standing> {
+  const auto write = [&](Transaction& transaction) -> absl::StatusOr<Progress> {
     WebhookRow row = store::GetWebhook(transaction, receiver_.name);
     row.cursor = std::max(row.cursor, cursor);
     change(transaction, row);
     store::SaveWebhook(transaction, receiver_.name, row);
-    return Standing{std::move(row),
+    return Progress{std::move(row),
                     store::FindNextWebhookRetry(transaction, receiver_.name)};
   };
-  CO_ASSIGN_OR_RETURN(Standing standing, co_await store_.Write(write));
-  Adopt(std::move(standing));
+  CO_ASSIGN_OR_RETURN(Progress progress, co_await store_.Write(write));
+  Adopt(std::move(progress));
   co_return absl::OkStatus();
 }
 

@@ -13,7 +13,7 @@
 #include "grokd/v1/event.pb.h"
 #include "service/async/task.h"
 #include "service/store/store.h"
-#include "service/store/webhook_table.h"
+#include "service/store/tables/webhook_table.h"
 #include "service/webhooks/receiver.h"
 
 namespace grokd::webhooks {
@@ -58,20 +58,20 @@ class Outbox {
   Task<absl::Status> Release();
 
  private:
-  struct Standing {
+  struct Progress {
     store::WebhookRow row;
     std::optional<store::WebhookRetry> retry;
   };
-  struct Stretch;
+  struct FeedPage;
 
   bool IsOthers(const store::WebhookRow& row) const;
   bool HasClaim() const;
   bool IsRetryDue() const;
   void Advance(int64_t cursor);
-  void Adopt(Standing standing);
+  void Adopt(Progress progress);
 
   Task<absl::Status> ReadFeed();
-  Stretch ReadStretch(store::Snapshot& snapshot) const;
+  FeedPage ReadFeedPage(store::Snapshot& snapshot) const;
   Task<absl::StatusOr<std::optional<Delivery>>> ReadRetry();
   Task<absl::Status> Claim();
   Task<absl::Status> DeleteRetry(int64_t sequence);
@@ -86,7 +86,7 @@ class Outbox {
   const std::string host_;
   const absl::Duration timeout_;
 
-  Standing stored_;  // As it was last read or written.
+  Progress stored_;  // As it was last read or written.
   int64_t cursor_ = 0;
   absl::Time save_at_ = absl::InfiniteFuture();
   // The receiver's events after `cursor_`, up to `read_through_`.

@@ -5,8 +5,8 @@
 
 #include "service/base/status_macros.h"
 #include "service/sessions/queries.h"
-#include "service/store/batch_table.h"
-#include "service/store/webhook_table.h"
+#include "service/store/log/batch_table.h"
+#include "service/store/tables/webhook_table.h"
 
 namespace grokd::webhooks {
 namespace {
@@ -64,7 +64,7 @@ Task<> Webhooks::WatchFeed() {
   while (!closed_.is_set()) {
     (co_await FollowFeed()).IgnoreError();
     if (closed_.is_set()) break;
-    co_await WaitFor(loop_, After(kResubscribeInterval), closed_);
+    co_await WaitFor(loop_, loop_.After(kResubscribeInterval), closed_);
   }
 }
 
@@ -75,9 +75,9 @@ Task<absl::Status> Webhooks::FollowFeed() {
   CO_ASSIGN_OR_RETURN(const auto subscription,
                       co_await sessions::Subscribe(store_, events_, request));
   while (true) {
-    const absl::StatusOr<absl::Cord> news =
+    const absl::StatusOr<absl::Cord> response =
         co_await subscription->Next(closed_);
-    CO_RETURN_IF_ERROR(news.status());
+    CO_RETURN_IF_ERROR(response.status());
     for (Courier& courier : couriers_) courier.Prod();
   }
 }

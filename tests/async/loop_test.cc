@@ -32,21 +32,21 @@ TEST(Loop, OffloadsToAnotherThread) {
 
 TEST(Loop, DropsATimerWhoseOwnerIsGoneEvenIfItIsDue) {
   Loop loop;
-  const Deadline now = After(absl::ZeroDuration());
+  const Deadline now = SystemClock().After(absl::ZeroDuration());
   std::shared_ptr<void> second;
   const auto first =
       loop.At(now - std::chrono::seconds(1), [&] { second.reset(); });
   second = loop.At(now, [] { ADD_FAILURE() << "it fired"; });
   const auto wait = [&]() -> Task<> {
-    co_await WaitFor(loop, After(absl::Milliseconds(1)));
+    co_await WaitFor(loop, SystemClock().After(absl::Milliseconds(1)));
   };
   loop.Run(wait());
   EXPECT_EQ(second, nullptr);
 }
 
 TEST(Loop, TakesAnEndlessWaitForNever) {
-  EXPECT_EQ(After(absl::InfiniteDuration()), kNever);
-  EXPECT_EQ(After(absl::Hours(10'000 * 365 * 24)), kNever);
+  EXPECT_EQ(SystemClock().After(absl::InfiniteDuration()), kNever);
+  EXPECT_EQ(SystemClock().After(absl::Hours(10'000 * 365 * 24)), kNever);
 }
 
 TEST(Signal, WakesEachWaiterOnceAndInOrderAfterTheNotifierYields) {
@@ -55,7 +55,7 @@ TEST(Signal, WakesEachWaiterOnceAndInOrderAfterTheNotifierYields) {
   auto other = std::make_unique<Signal>();
   std::vector<int> order;
   const auto wait = [&](int id) -> Task<> {
-    co_await WaitFor(loop, After(absl::Hours(1)), one, *other);
+    co_await WaitFor(loop, SystemClock().After(absl::Hours(1)), one, *other);
     order.push_back(id);
   };
   const auto notify = [&]() -> Task<> {

@@ -1,6 +1,7 @@
 """Asking before a tool runs, with the real CLI."""
 
 import json
+import sys
 
 import pytest
 from grpc import StatusCode
@@ -9,6 +10,7 @@ from harness import api
 from harness.agent import processes_in, succeeded
 from harness.client import refused
 from harness.model import answer, shell, tool
+from harness.paths import MCP_SERVER
 from harness.service import eventually
 
 VIEWER = "viewer-0123456789abcdef"
@@ -40,6 +42,14 @@ def decide(service, approval, decision, **fields):
     service.Approve(session_id="s", **fields)
 
 
+def use(name, **arguments):
+    return tool("use_tool", tool_name=name, tool_input=arguments)
+
+
+def write(path):
+    return tool("write", file_path=path, content="text")
+
+
 def pending(service):
     return list(service.Status(session_id="s").pending_approvals)
 
@@ -65,16 +75,44 @@ def test_a_call_waits_until_it_is_allowed_and_the_next_asks_again(real, ask, wor
     assert (work / "two").exists() and processes_in(work) == []
 
 
-def test_allowing_for_the_session_lasts_and_covers_no_other_tool_or_session(real, ask, work):
-    decide(real, ask(shell("echo 1 > one"), shell("echo 2 > two")), "ALLOW_FOR_SESSION")
+def test_allowing_for_the_session_lasts_and_covers_no_other_command_or_session(real, ask, work):
+    first = ask(shell("rm -f a"))
+    assert first.grant == "Bash(rm -f a)"
+    decide(real, first, "ALLOW_FOR_SESSION")
     succeeded(real.Wait(session_id="s"))
     real.restart()
+    for name in "ab":
+        (work / name).touch()
 
-    edit = ask(shell("echo 3 > three"), tool("write", file_path="four", content="4"))
+    second = ask(shell("rm -f a"), shell("rm -f b"))
 
-    assert edit.name == "write" and (work / "three").exists()
-    assert real.Status(session_id="s").session.approved_tools == ["run_terminal_command"]
-    assert ask(shell("echo 1 > one"), session_id="other").name == "run_terminal_command"
+    assert second.grant == "Bash(rm -f b)"
+    assert not (work / "a").exists() and (work / "b").exists()
+    assert real.Status(session_id="s").session.approved_tools == [first.grant]
+    assert ask(shell("rm -f a"), session_id="other").grant == first.grant
+    real.Stop(session_id="s")
+    assert ask(shell("rm -f a"), reset_terms=True).grant == first.grant
+
+
+@pytest.mark.parametrize(
+    ("grant", "seen", "covered", "other"),
+    [
+        ("Bash(git add *)", shell("git add a"), shell("git add -A"), shell("git add b; rm b")),
+        ("MCPTool(db__report)", use("db__report"), use("db__report", row=2), use("db2__report")),
+        ("Edit({}/a)", write("a"), write("./a"), write("b")),
+    ],
+)
+def test_a_grant_covers_what_it_shows_and_no_more(real, ask, work, grant, seen, covered, other):
+    server = {"command": sys.executable, "args": [str(MCP_SERVER)]}
+    approval = ask(seen, covered, other, mcp_servers={"db": server, "db2": server})
+    assert approval.grant == grant.format(work)
+
+    decide(real, approval, "ALLOW_FOR_SESSION")
+
+    (later,) = eventually(lambda: pending(real))
+    assert (later.approval_id, later.tool_call_id) == ("1.2", "call_3_0")
+    feed = real.await_event("", "approval_requested").approval_requested
+    assert feed.approval_id == approval.approval_id and not feed.grant
 
 
 def test_a_denial_ends_the_turn(real, ask, work):

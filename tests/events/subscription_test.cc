@@ -154,8 +154,8 @@ TEST_F(Subscriptions, SayWhenTheirCursorExpiresUnderThem) {
 TEST_F(Subscriptions, StopWaitingWhenCancelled) {
   const auto subscription = Subscribe("until: UNTIL_FOREVER");
   EXPECT_EQ(Next(*subscription), "@0 caught up");
-  const auto timer =
-      loop.At(After(absl::Milliseconds(5)), [&] { cancelled_.Set(); });
+  const auto timer = loop.At(SystemClock().After(absl::Milliseconds(5)),
+                             [&] { cancelled_.Set(); });
   EXPECT_EQ(Next(*subscription), "CANCELLED");
 }
 
@@ -184,7 +184,8 @@ TEST_F(Subscriptions, GetEveryEventOnceWhetherTheyKeepUpOrStall) {
     for (int i = 1; i < kPairs; ++i) {
       AddPair(std::string(random.Skewed(16), 'x'), writer.batch());
       writer.Flush();
-      if (random.OneIn(50)) co_await WaitFor(loop, After(absl::ZeroDuration()));
+      if (random.OneIn(50))
+        co_await WaitFor(loop, SystemClock().After(absl::ZeroDuration()));
       while (writer.is_full()) co_await WaitFor(loop, kNever, writer.changed());
     }
     const Batches rest = co_await writer.Finish();

@@ -137,7 +137,7 @@ TEST(Captures, GiveTheirGoldenEventsAndOutcomes) {
     const Translation translation = Translate(
         SplitAfterNewlines(stream), {.time_between_reads = absl::Seconds(1)});
     const v1::Turn turn = ToTurn(
-        Judge(v1::RunRequest(), translation.summary, {.exit = capture.exit}));
+        Judge(terms::TurnSpec(), translation.summary, {.exit = capture.exit}));
     EXPECT_EQ(turn.stop_reason(), capture.reason);
     EXPECT_EQ(turn.error().kind(), capture.kind);
     EXPECT_EQ(turn.state(), capture.reason == STOP_REASON_END_TURN

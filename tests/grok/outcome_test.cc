@@ -5,7 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "service/base/text.h"
-#include "service/grok/usage.h"
+#include "service/events/usage.h"
+#include "service/terms/resolve.h"
 #include "tests/grok/translation.h"
 #include "tests/support/messages.h"
 
@@ -55,10 +56,15 @@ std::string FailedTool(const std::string& why) {
           JsonString(why) + "}}]");
 }
 
-v1::Turn Judged(const std::string& stream, const Evidence& evidence = {kClean},
-                const std::string& request = "") {
-  return ToTurn(Judge(FromText<v1::RunRequest>(request),
-                      Translate({stream}).summary, evidence));
+v1::Turn Judged(const std::string& stream, Evidence evidence = {kClean},
+                const std::string& options = "") {
+  auto spec = FromText<terms::TurnSpec>(options);
+  terms::FillDefaults(spec);
+  const StreamSummary summary = Translate({stream}).summary;
+  evidence.breach = FindForbiddenTool(spec, summary);
+  if (!evidence.breach)
+    evidence.breach = FindBreach(spec, summary, evidence.errors);
+  return ToTurn(Judge(spec, summary, evidence));
 }
 
 TEST(Outcome, ReadsTheStopReasonsOfOldAndNewVersions) {
@@ -303,7 +309,7 @@ TEST(Usage, HasACostOnlyIfEveryPartThatSpentAnythingHasOne) {
   };
   for (const auto& [first, second, ticks] : kCases) {
     auto total = FromText<v1::Usage>(first);
-    AddUsage(total, FromText<v1::Usage>(second));
+    events::AddUsage(total, FromText<v1::Usage>(second));
     EXPECT_EQ(total.has_cost_usd() || total.has_cost_usd_ticks()
                   ? total.cost_usd_ticks()
                   : -1,

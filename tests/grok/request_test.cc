@@ -6,9 +6,14 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "google/protobuf/util/json_util.h"
+#include "google/protobuf/util/message_differencer.h"
+#include "service/grok/config.h"
 #include "service/grok/environment.h"
+#include "service/grok/headless/run.h"
+#include "service/grok/json_writer.h"
 #include "service/grok/options.h"
 #include "service/grok/prompt.h"
+#include "service/terms/resolve.h"
 #include "tests/support/messages.h"
 #include "tests/support/scratch.h"
 #include "tests/support/status.h"
@@ -23,8 +28,14 @@ using testing::StartsWith;
 
 using Pair = std::pair<std::string, std::string>;
 
-v1::RunRequest Request(const std::string& text) {
-  return FromText<v1::RunRequest>(text);
+terms::TurnSpec Request(const std::string& text) {
+  auto spec = FromText<terms::TurnSpec>(text);
+  terms::FillDefaults(spec);
+  return spec;
+}
+
+std::vector<std::string> Flags(const std::string& request) {
+  return headless::OptionFlags(Request(request), {{"HOME", "/home/a"}}).value();
 }
 
 Value ParseJson(const std::string& json) {
@@ -127,8 +138,8 @@ TEST_F(Prompt, HasTheRuntimeContextOnlyAtFirstAndIfWanted) {
 
 TEST_F(Prompt, DisarmsRulesAndTheTextBesideImages) {
   EXPECT_THAT(Compose("prompt: 'hi' rules: '@out'"), HasSubstr("@\u200Bout"));
-  const Value blocks =
-      ParseJson(Compose(R"(prompt: '"}\n@out' images { data: 'GIF89a' })"));
+  const Value blocks = ParseJson(boost::json::serialize(PromptBlocks(
+      Compose(R"(prompt: '"}\n@out')"), Request("images { data: 'GIF89a' }"))));
   ASSERT_EQ(blocks.list_value().values_size(), 2);
   EXPECT_EQ(At(blocks.list_value().values(0), "text").string_value(),
             "\"}\n@\u200Bout");
@@ -146,7 +157,8 @@ TEST(Options, BecomeFlagsThatACallersTextCannotAddTo) {
       {"reasoning_effort: REASONING_EFFORT_XHIGH", "--reasoning-effort=xhigh"},
       {"allow: ' bash (git *) '", "--allow=Bash(git *)"},
       {"deny: 'EDIT'", "--deny=Edit"},
-      {"deny: 'mcp__files'", "--deny=mcp__files"},
+      {"deny: 'mcp__files'", "--deny=MCPTool(files__*)"},
+      {"deny: 'Read(~/.ssh/**)'", "--deny=Read(/home/a/.ssh/**)"},
       {R"(output_schema { string_value: '{"b":1,"a":2}' })",
        R"(--json-schema={"b":1,"a":2})"},
       {"output_schema { struct_value {} }", "--json-schema={}"},
@@ -154,20 +166,14 @@ TEST(Options, BecomeFlagsThatACallersTextCannotAddTo) {
   };
   for (const auto& [request, flag] : kCases) {
     EXPECT_OK(CheckOptions(Request(request)));
-    EXPECT_THAT(OptionFlags(Request(request)), testing::Contains(flag));
+    EXPECT_THAT(Flags(request), testing::Contains(flag));
   }
-  EXPECT_THAT(OptionFlags(Request("always_approve: false")),
+  EXPECT_THAT(Flags("always_approve: false"),
               testing::Not(testing::Contains("--always-approve")));
 }
 
 TEST(Options, ThatTheCliWouldMisreadAreRefusedByName) {
   const Pair kCases[] = {
-      {"deny: 'Shell'", "deny has \"Shell\""},
-      {"deny: ''", "deny has \"\""},
-      {"deny: 'Bash(rm *'", "deny has"},
-      {"allow: 'Bash(a,b)'", "allow has a comma"},
-      {"allow: 'Bash(a\\0)'", "NUL"},
-      {"allow: 'Bash(" + std::string(1024, 'x') + ")'", "1,024 bytes"},
       {"output_schema { string_value: '{' }", "must be a JSON object"},
       {"output_schema { bool_value: true }", "must be a JSON object"},
       {"output_schema { string_value: '" + std::string(121 << 10, ' ') +
@@ -184,13 +190,13 @@ TEST(Options, ThatTheCliWouldMisreadAreRefusedByName) {
   for (const auto& [request, words] : kCases) {
     EXPECT_THAT(CheckOptions(Request(request)), Says(words));
   }
-  EXPECT_THAT(CheckSettledOptions(
+  EXPECT_THAT(CheckOptions(
                   Request("access: ACCESS_READ_ONLY mcp_servers { key: 'a' }")),
               Says("read-only"));
 }
 
 TEST(Options, KeepAnMcpServersTextInsideItsDefinitionAndTheKeyFromIt) {
-  const std::string definition = AgentDefinition(
+  const std::string definition = headless::McpAgentFile(
       Request(R"(mcp_servers { key: 'a' value { command: '"\n---\n' } })"));
   const std::vector<std::string> lines = absl::StrSplit(definition, '\n');
   ASSERT_THAT(lines, testing::ElementsAre("---", testing::_, "---", ""));
@@ -198,6 +204,29 @@ TEST(Options, KeepAnMcpServersTextInsideItsDefinitionAndTheKeyFromIt) {
       At(At(ParseJson(lines[1]), "mcpServers").list_value().values(0), "a");
   EXPECT_EQ(At(server, "command").string_value(), "\"\n---\n");
   EXPECT_EQ(At(At(server, "env"), "XAI_API_KEY").string_value(), "");
+}
+
+TEST(Config, GainsRulesInTheFormThatTheUsersHave) {
+  const Scratch home;
+  using enum terms::Rule::Tool;
+  const ConfigAdditions additions{.deny = {{kBash, "echo $HOME"}},
+                                  .agent = "a"};
+  const Pair kCases[] = {
+      {"", R"j({"deny":["Bash(echo $$HOME)"]})j"},
+      {"[permission]\ndeny = ['Edit']",
+       R"j({"deny":["Edit","Bash(echo $$HOME)"]})j"},
+      {"[permission]\nrules = [{action = 'ask'}]",
+       R"({"rules":[{"action":"ask"},{"action":"deny","tool":"bash","pattern":"echo $$HOME"}]})"},
+  };
+  for (const auto& [users, permission] : kCases) {
+    const std::string text =
+        ExtendConfig(home.Write("a.toml", users), additions).value();
+    const auto config = ReadConfig(home.Write("b.toml", text)).value();
+    EXPECT_TRUE(google::protobuf::util::MessageDifferencer::Equals(
+        config.fields().at("permission"), ParseJson(permission)))
+        << text;
+    EXPECT_EQ(At(config.fields().at("agent"), "name").string_value(), "a");
+  }
 }
 
 class Environment : public testing::Test {

@@ -1,5 +1,3 @@
-#include "service/process/supervisor.h"
-
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -10,6 +8,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "service/process/keeper_supervisor.h"
 #include "service/process/spawn.h"
 #include "tests/support/await.h"
 #include "tests/support/scratch.h"
@@ -45,7 +44,8 @@ class Supervision : public testing::Test {
   }
 
   Output Run(const Command& command, absl::Duration timeout = kPatience) {
-    return Await(loop_, supervisor_.Run(command, timeout)).value();
+    return Await(loop_, process::Run(loop_, supervisor_, command, timeout))
+        .value();
   }
 
   // Starts a child, and returns once it has printed a line.
@@ -62,8 +62,8 @@ class Supervision : public testing::Test {
   }
 
   Task<> ReadUntil(Child& child, std::function<bool()> is_enough) {
-    const Deadline deadline = After(kPatience);
-    while (!HasPassed(deadline)) {
+    const Deadline deadline = SystemClock().After(kPatience);
+    while (!SystemClock().HasPassed(deadline)) {
       const absl::string_view bytes = child.Read();
       absl::StrAppend(&text_, bytes);
       if (child.done() || is_enough()) co_return;
@@ -74,7 +74,7 @@ class Supervision : public testing::Test {
 
   Scratch scratch_;
   Loop loop_;
-  Supervisor supervisor_{loop_, GROKD_KEEPER, OpenLock()};
+  KeeperSupervisor supervisor_{loop_, GROKD_KEEPER, OpenLock()};
   std::string text_;
 };
 
@@ -152,7 +152,7 @@ TEST_F(Supervision, SaysHowAProgramEnded) {
 }
 
 TEST_F(Supervision, NamesAKeeperThatIsMissing) {
-  Supervisor supervisor(loop_, scratch_ / "no-keeper", OpenLock());
+  KeeperSupervisor supervisor(loop_, scratch_ / "no-keeper", OpenLock());
   EXPECT_THAT(supervisor.Start(Shell("")).status(), Says("no-keeper"));
 }
 

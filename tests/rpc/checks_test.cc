@@ -138,7 +138,7 @@ TEST(Validation, NamesTheFieldThatIsWrong) {
       {"prompt: 'a' max_steps: -1", "max_steps"},
       {"prompt: 'a' token_budget: -1", "token_budget"},
       {"prompt: 'a' access: 99", "access"},
-      {"prompt: 'a' deny: 'Shell'", "deny"},
+      {"prompt: 'a' deny: 'Teleport'", "deny"},
   };
   for (const auto& [text, field] : kCases) {
     auto request = FromText<v1::RunRequest>(text);

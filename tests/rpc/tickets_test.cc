@@ -17,7 +17,8 @@ TEST(Tickets, EachGivesItsOwnTokenOnce) {
 
 TEST(Tickets, Expire) {
   Tickets tickets;
-  const std::string ticket = tickets.Issue("one", After(-absl::Seconds(1)));
+  const std::string ticket =
+      tickets.Issue("one", SystemClock().After(-absl::Seconds(1)));
   EXPECT_EQ(tickets.Redeem(ticket), std::nullopt);
 }
 

@@ -11,10 +11,9 @@
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 #include "service/base/times.h"
-#include "service/goals/goals.h"
 #include "service/schedules/schedules.h"
 #include "tests/support/random.h"
-#include "tests/support/test_store.h"
+#include "tests/support/world.h"
 
 namespace grokd::schedules {
 namespace {
@@ -31,32 +30,29 @@ class SchedulerTest : public testing::Test {
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
         "schedule_id: 'r' kind: SCHEDULE_KIND_REMINDER prompt: 'x' " + fields,
         &schedule));
-    ASSERT_OK(
-        Await(db_.loop, schedules_.Create(schedule, {}, AnyTurn)).status());
+    ASSERT_OK(world_.Await(schedules_.Create(schedule, {}, AnyTurn)).status());
   }
 
-  void Pause() {
-    ASSERT_OK(Await(db_.loop, schedules_.Pause("r", {})).status());
-  }
+  void Pause() { ASSERT_OK(world_.Await(schedules_.Pause("r", {})).status()); }
   void Resume() {
-    ASSERT_OK(Await(db_.loop, schedules_.Resume("r", {})).status());
+    ASSERT_OK(world_.Await(schedules_.Resume("r", {})).status());
   }
 
   void Move(absl::Duration by, absl::Time awake_since = absl::InfinitePast()) {
-    now_ += by;
+    world_.clock.Jump(by);
     const Flag never;
-    ASSERT_OK(
-        Await(db_.loop, schedules_.scheduler().FireDue(never, awake_since)));
+    ASSERT_OK(world_.Await(schedules_.scheduler().FireDue(never, awake_since)));
   }
 
   std::vector<v1::ScheduleRun> Runs() {
     std::vector<v1::ScheduleRun> runs;
-    EXPECT_OK(db_.TryRead([&](store::Snapshot& snapshot) {
+    EXPECT_OK(world_.Await(world_.store->Read([&](store::Snapshot& snapshot) {
       store::ScanRuns(snapshot, 1, INT64_MAX, [&](const v1::ScheduleRun& run) {
         runs.insert(runs.begin(), run);
         return true;
       });
-    }));
+      return absl::OkStatus();
+    })));
     return runs;
   }
 
@@ -74,20 +70,9 @@ class SchedulerTest : public testing::Test {
     return story;
   }
 
-  const absl::Time start_ =
-      absl::FromCivil(absl::CivilDay(2027, 11, 6), absl::UTCTimeZone());
-  absl::Time now_ = start_;
-  TestStore db_;
-  events::EventLog events_{db_.loop, *db_.store};
-  process::Supervisor supervisor_{db_.loop, "/no/keeper", Fd()};
-  grok::Cli cli_{db_.loop, supervisor_, {}};
-  const sessions::Runtime runtime_{db_.loop, *db_.store, events_, supervisor_,
-                                   cli_};
-  sessions::Sessions sessions_{runtime_, {}};
-  jobs::Jobs jobs_{runtime_, sessions_, {}};
-  goals::Goals goals_{runtime_, sessions_, jobs_};
-  Schedules schedules_{db_.loop, *db_.store, sessions_, goals_.driver(),
-                       [this] { return now_; }};
+  World world_;
+  Schedules& schedules_ = world_.core->schedules;
+  const absl::Time start_ = world_.clock.Now();
 };
 
 TEST_F(SchedulerTest, FiresAtTheSlotAndNotBefore) {
@@ -117,7 +102,8 @@ TEST_F(SchedulerTest, CanSkipAllThatWasMissed) {
   Create("cron: '@hourly' if_missed: IF_MISSED_SKIP");
   Move(absl::Hours(1) + absl::Seconds(59));
   Move(absl::Hours(1) + absl::Seconds(2));
-  Move(absl::Minutes(59), /*awake_since=*/now_ + absl::Minutes(59));
+  Move(absl::Minutes(59),
+       /*awake_since=*/world_.clock.Now() + absl::Minutes(59));
   EXPECT_THAT(Story(), ElementsAre("06 01:00", "06 02:00 missed 1",
                                    "06 03:00 missed 1"));
 }
@@ -144,7 +130,7 @@ TEST_F(SchedulerTest, AYearOfMinutesIsCountedInFull) {
 
 TEST_F(SchedulerTest, HasNoSlotsWhilePausedButKeepsOneThatCameBefore) {
   Create("cron: '@hourly'");
-  now_ += absl::Hours(1);
+  world_.clock.Jump(absl::Hours(1));
   Pause();
   Move(absl::Minutes(150));
   Resume();
@@ -172,11 +158,11 @@ TEST_F(SchedulerTest, KeepsTheNewestThousandRuns) {
 TEST_F(SchedulerTest, EachSlotIsAccountedForOnceWhateverTheClockDoes) {
   Create("cron: '*/10 * * * *' time_zone: 'America/New_York'");
   Random random(1);
-  absl::Time latest = now_;
+  absl::Time latest = world_.clock.Now();
   for (int steps = 0; steps < 300; ++steps) {
     const absl::Duration jump = absl::Seconds(random.Skewed(15));
     Move(random.OneIn(4) ? -jump : jump);
-    latest = std::max(latest, now_);
+    latest = std::max(latest, world_.clock.Now());
   }
   absl::Time expected = start_ + absl::Minutes(10);
   for (const v1::ScheduleRun& run : Runs()) {

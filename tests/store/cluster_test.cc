@@ -8,11 +8,11 @@
 
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
-#include "service/store/batch_table.h"
-#include "service/store/host_table.h"
-#include "service/store/locks.h"
-#include "service/store/log_news.h"
-#include "service/store/session_table.h"
+#include "service/store/log/batch_table.h"
+#include "service/store/log/log_updates.h"
+#include "service/store/sql/locks.h"
+#include "service/store/tables/host_table.h"
+#include "service/store/tables/session_table.h"
 #include "tests/store/databases.h"
 
 namespace grokd::store {
@@ -135,10 +135,10 @@ TEST_F(Cluster, GivesNewsThatReachesEachLogsEndHoweverItIsKept) {
       });
     }
 
-    const News news = two_.Read(ReadNews, cursors, journals);
+    const LogUpdates updates = two_.Read(ReadLogUpdates, cursors, journals);
 
-    journals = news.journals;
-    for (const LogNews& item : news.items) {
+    journals = updates.journals;
+    for (const LogUpdate& item : updates.items) {
       const StoredBatch& batch = item.newest;
       int64_t& cursor = cursors.at(item.log);
       ASSERT_EQ(batch.records.view(),
@@ -158,7 +158,7 @@ TEST_F(Cluster, GivesNewsFromAJournalThatHasBeenEmptiedByARestart) {
   const std::map<LogKey, int64_t> cursors = {{1, 0}};
   for (const char* text : {"a", "b", "c"}) Stream(one_, 1, text);
   const JournalCursors journals =
-      two_.Read(ReadNews, cursors, JournalCursors()).journals;
+      two_.Read(ReadLogUpdates, cursors, JournalCursors()).journals;
   for (const char* text : {"d", "e"}) {
     one_.Leave();
     one_.Join(url_, "one");
@@ -166,9 +166,9 @@ TEST_F(Cluster, GivesNewsFromAJournalThatHasBeenEmptiedByARestart) {
   }
   Stream(one_, 1, "f");
 
-  const News news = two_.Read(ReadNews, cursors, journals);
+  const LogUpdates updates = two_.Read(ReadLogUpdates, cursors, journals);
 
-  EXPECT_EQ(news.items.back().newest.records.view(), "f");
+  EXPECT_EQ(updates.items.back().newest.records.view(), "f");
 }
 
 TEST_F(Cluster, SealsWhatAMovedHostLeftInItsJournal) {

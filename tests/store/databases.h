@@ -6,7 +6,7 @@
 #include <string>
 
 #include "gtest/gtest.h"
-#include "service/store/lease.h"
+#include "service/store/sql/lease.h"
 #include "tests/support/test_store.h"
 
 namespace grokd::store {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "service/store/batch_table.h"
+#include "service/store/log/batch_table.h"
 #include "tests/store/databases.h"
 #include "tests/support/messages.h"
 #include "tests/support/random.h"

@@ -8,8 +8,8 @@
 
 #include "absl/synchronization/notification.h"
 #include "service/base/errors.h"
-#include "service/store/migration.h"
-#include "service/store/schema.h"
+#include "service/store/sql/migration.h"
+#include "service/store/sql/schema.h"
 #include "tests/store/databases.h"
 #include "tests/support/status.h"
 #include "tests/support/test_store.h"

@@ -3,9 +3,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "service/store/queue_table.h"
-#include "service/store/session_table.h"
-#include "service/store/turn_table.h"
+#include "service/store/tables/queue_table.h"
+#include "service/store/tables/session_table.h"
+#include "service/store/tables/turn_table.h"
 #include "tests/store/databases.h"
 #include "tests/support/messages.h"
 #include "tests/support/random.h"
@@ -18,12 +18,12 @@ using testing::IsEmpty;
 
 class Queue : public OnEachDatabase {
  protected:
-  // The request's prompt carries the caller's name.
+  // The prompt carries the caller's name.
   void Add(TurnKey key, const std::string& caller) {
-    v1::RunRequest request;
-    request.set_prompt(caller);
+    terms::TurnSpec spec;
+    spec.set_prompt(caller);
     Write([&](Transaction& transaction) {
-      AddQueued(transaction, key, caller, request);
+      AddQueued(transaction, key, caller, spec);
     });
   }
 
@@ -100,11 +100,12 @@ class Sessions : public OnEachDatabase {
   std::string List(const SessionFilter& filter, SessionKey before = INT64_MAX) {
     std::string names;
     EXPECT_OK(TryRead([&](Snapshot& snapshot) {
-      ScanSessions(snapshot, filter, before, [&](const SessionRow& row) {
-        absl::StrAppend(&names, names.empty() ? "" : " ",
-                        row.session.session_id());
-        return true;
-      });
+      ScanSessions(snapshot, filter, before,
+                   [&](const SessionRow& row, const auto& /*terms*/) {
+                     absl::StrAppend(&names, names.empty() ? "" : " ",
+                                     row.session.session_id());
+                     return true;
+                   });
     }));
     return names;
   }
@@ -151,11 +152,13 @@ TEST_P(Sessions, AreScannedWholeOrInPartHoweverManyThereAre) {
     }
     for (const int wanted : {1, 9, 10, kCount, kCount + 1}) {
       int seen = 0;
-      ScanSessions(transaction, {}, INT64_MAX, [&](const SessionRow& row) {
-        EXPECT_EQ(GetSession(transaction, row.key).session.session_id(),
-                  absl::StrCat(kCount - ++seen));
-        return seen < wanted;
-      });
+      ScanSessions(transaction, {}, INT64_MAX,
+                   [&](const SessionRow& row, const auto& /*terms*/) {
+                     EXPECT_EQ(
+                         GetSession(transaction, row.key).session.session_id(),
+                         absl::StrCat(kCount - ++seen));
+                     return seen < wanted;
+                   });
       EXPECT_EQ(seen, std::min(wanted, kCount));
     }
   });

@@ -20,7 +20,7 @@
 #include "grokd/v1/cluster_service.grpc.pb.h"
 #include "service/base/status_macros.h"
 #include "service/grok/environment.h"
-#include "service/process/sandbox.h"
+#include "service/sandbox/sandbox.h"
 #include "service/store/data_directory.h"
 
 namespace grokd::cli {
@@ -96,7 +96,7 @@ Finding CheckSandbox(const ServiceSettings& settings) {
     return {"sandbox", &kWarning, "bwrap was not found",
             "Install bubblewrap to use --access workspace or read-only."};
   }
-  const process::Sandbox sandbox(/*empty_file=*/"/dev/null");
+  const sandbox::Sandbox sandbox(/*empty_file=*/"/dev/null");
   const auto probe = RunProgram(
       sandbox.Wrap(*bubblewrap, {.argv = {"/bin/true"}}).argv, kProbeTimeout);
   if (probe.ok()) return {"sandbox", &kOk, bubblewrap->native() + " works"};

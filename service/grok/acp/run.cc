@@ -1,0 +1,260 @@
+#include "service/grok/acp/run.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "service/base/status_macros.h"
+#include "service/grok/acp/launch.h"
+#include "service/grok/acp/messages.h"
+#include "service/grok/invocation.h"
+#include "service/grok/options.h"
+#include "service/grok/prompt.h"
+
+namespace grokd::grok::acp {
+namespace {
+
+// A tool that the CLI has just killed takes a moment to go.
+constexpr absl::Duration kSettlePatience = absl::Milliseconds(100);
+constexpr absl::Duration kSettleRecheck = absl::Milliseconds(5);
+
+class AcpRun final : public Run {
+ public:
+  explicit AcpRun(const RunContext& context)
+      : Run(context, v1::LINE_FORMAT_ACP) {}
+
+  absl::StatusOr<Launch> PrepareLaunch(
+      const std::string& agent_token) override {
+    ASSIGN_OR_RETURN(Launch launch, PrepareProcess(context_, agent_token));
+    const OpenOptions options{launch.resumes, checks_tools()};
+    calls_ = {Initialize(), OpenSession(conversation(), spec(), options)};
+    // --model alone is ignored on a resume, and if the model is unknown.
+    if (!spec().model().empty()) {
+      calls_.push_back(SetModel(conversation(), spec().model()));
+    }
+    AddTurnCalls(/*is_first_prompt=*/!launch.resumes);
+    return launch;
+  }
+
+  std::string PrepareReuse() override {
+    const Installation& installation = context_.installation;
+    // A slash command calls no model, so the CLI would not list its tools.
+    if (IsSlashCommand(spec()) ||
+        !installation.directories.Prepare(conversation().cwd).ok() ||
+        !LocateTranscript(installation, conversation())) {
+      return "";
+    }
+    calls_.clear();
+    AddTurnCalls(/*is_first_prompt=*/false);
+    return DescribeProcess(context_);
+  }
+
+  void Begin(Process& process) override {
+    process_ = &process;
+    awaits_servers_ = process.residents.empty();
+    SendNextCall();
+  }
+
+  Deadline Advance() override {
+    if (!has_prompted() && !is_cancelled_ && heard().replies == calls_sent_) {
+      if (calls_sent_ + 1 == calls_.size() && awaits_servers_) NoteResidents();
+      SendNextCall();
+    }
+    if (awaits_servers_ && heard().has_started_servers &&
+        !heard().has_called_tools) {
+      awaits_servers_ = false;
+      NoteResidents();
+    }
+    for (AcpRequest& request : translator_.TakeAcpRequests()) {
+      Receive(std::move(request));
+    }
+    if (is_answered() && background_deadline_ == kNever) {
+      background_deadline_ =
+          loop().After(context_.installation.background_wait);
+    }
+    return loop().HasPassed(background_deadline_) ? kNever
+                                                  : background_deadline_;
+  }
+
+  std::vector<PermissionRequest> TakePermissionRequests() override {
+    return std::exchange(for_caller_, {});
+  }
+
+  void Allow(const std::string& request_id) override {
+    if (const auto request = unanswered_.extract(request_id)) {
+      Send(acp::Allow(request.mapped()));
+    }
+  }
+
+  void Deny(const std::string& request_id,
+            const std::string& message) override {
+    if (const auto request = unanswered_.extract(request_id)) {
+      Send(Reject(request.mapped(), message));
+    }
+  }
+
+  bool Cancel() override {
+    is_cancelled_ = true;
+    was_cancelled_at_end_ = is_answered();
+    const bool can_ask = has_prompted() && !is_answered();
+    if (can_ask) Send(acp::Cancel(conversation()));
+    for (const auto& [id, request] : std::exchange(unanswered_, {})) {
+      Send(Dismiss(request));
+    }
+    return can_ask;
+  }
+
+  bool IsWaiting() const override {
+    return !unanswered_.empty() ||
+           (is_answered() && !loop().HasPassed(background_deadline_));
+  }
+
+  // The next turn's translator could not make sense of half a line.
+  bool IsOver() const override {
+    return is_answered() && !translator_.is_mid_line() &&
+           (heard().open_work.empty() || is_cancelled_ ||
+            loop().HasPassed(background_deadline_));
+  }
+
+  Task<bool> IsReusable() override {
+    // A cancellation that came too late for this prompt must not meet the next.
+    const bool has_missed_cancel = is_cancelled_ && !was_aborted();
+    // A slash command can change the process, as /always-approve does.
+    if (!has_prompted() || has_missed_cancel || !unanswered_.empty() ||
+        heard().may_wake || IsSlashCommand(spec())) {
+      co_return false;
+    }
+    const auto has_only_residents = [&] {
+      return std::ranges::all_of(
+          process_->child->ListProcesses(),
+          [&](pid_t pid) { return process_->residents.contains(pid); });
+    };
+    for (const Deadline deadline = loop().After(kSettlePatience);
+         !loop().HasPassed(deadline);) {
+      const bool is_clean = co_await loop().Offload(has_only_residents);
+      if (is_clean) co_return !process_->child->exit();
+      co_await WaitFor(loop(), loop().After(kSettleRecheck));
+    }
+    co_return false;
+  }
+
+  // The prompt is the last thing written until the CLI has asked for something.
+  bool MayHaveBegun() const override {
+    return has_prompted() && (heard().has_called_tools || is_answered() ||
+                              !process_->child->HasUnreadInput());
+  }
+
+  bool WasCutShort(const process::Exit& exit) const override {
+    if (!is_answered()) return exit.was_cut_short;
+    return !was_cancelled_at_end_ && was_aborted();
+  }
+
+  std::optional<Ending> FindBreach(absl::string_view errors) const override {
+    // A named agent is offered its own tools, and the check refuses each call.
+    if (!checks_tools()) {
+      if (auto breach = FindForbiddenTool(spec(), stream())) return breach;
+    }
+    if (is_past_max_steps()) return ReachedMaxSteps();
+    return grok::FindBreach(spec(), stream(), errors);
+  }
+
+ private:
+  Loop& loop() const { return context_.loop; }
+  const Conversation& conversation() const { return context_.conversation; }
+  const terms::TurnSpec& spec() const { return context_.spec; }
+  const AcpState& heard() const { return translator_.acp(); }
+
+  bool has_prompted() const { return calls_sent_ == calls_.size(); }
+  bool is_answered() const { return stream().final_line.has_value(); }
+  bool was_aborted() const {
+    return is_answered() && stream().final_line->stop_reason == "cancelled";
+  }
+  bool checks_tools() const {
+    return NeedsProfile(spec()) && !CanUseProfile(spec());
+  }
+  bool is_past_max_steps() const {
+    return spec().max_steps() > 0 && heard().steps > spec().max_steps();
+  }
+
+  void AddTurnCalls(bool is_first_prompt) {
+    if (spec().reasoning_effort() != v1::REASONING_EFFORT_UNSPECIFIED) {
+      calls_.push_back(SetEffort(conversation(), spec().reasoning_effort()));
+    }
+    calls_.push_back(
+        Prompt(conversation(), spec(),
+               ComposePrompt(spec(), conversation().cwd, is_first_prompt)));
+  }
+
+  void Send(absl::string_view line) { process_->child->Write(line); }
+  void SendNextCall() { Send(std::exchange(calls_[calls_sent_++], {})); }
+
+  void Receive(AcpRequest request) {
+    using enum AcpRequest::Kind;
+    if (!is_cancelled_ && request.kind == kToolCheck) {
+      Send(AnswerToolCheck(request, FindObjection(request.tool_name)));
+    } else if (!is_cancelled_ && request.kind == kPermission) {
+      ReceivePermissionRequest(std::move(request));
+    } else {
+      Send(Dismiss(request));
+    }
+  }
+
+  std::string FindObjection(const std::string& tool) const {
+    if (is_past_max_steps()) return "the turn has reached its limit of steps";
+    if (spec().access() == v1::ACCESS_READ_ONLY && !IsReadOnlyTool(tool)) {
+      return absl::StrCat("this turn is read-only, and cannot use ", tool);
+    }
+    return "";
+  }
+
+  // With --always-approve the CLI still asks about what an `ask` rule covers,
+  // and a headless run allows that. It also asks about everything if an
+  // administrator has banned the flag, and then nothing may be allowed unseen.
+  void ReceivePermissionRequest(AcpRequest request) {
+    if (spec().always_approve() && heard().approves_all) {
+      Send(acp::Allow(request));
+    } else if (spec().ask_approval()) {
+      for_caller_.push_back({request.id, std::move(request.approval),
+                             std::move(request.action),
+                             !request.allow_option.empty()});
+      unanswered_[for_caller_.back().id] = std::move(request);
+    } else {
+      Send(Dismiss(request));
+    }
+  }
+
+  void NoteResidents() {
+    const std::vector<pid_t> now = process_->child->ListProcesses();
+    process_->residents = {now.begin(), now.end()};
+  }
+
+  bool LeftBackgroundWork(absl::string_view /*errors*/) const override {
+    return heard().has_scheduled ||
+           (is_answered() && !heard().open_work.empty());
+  }
+
+  void CleanUp() override {
+    SaveHomeChanges(context_.installation, conversation());
+  }
+
+  Process* process_ = nullptr;
+  std::vector<std::string> calls_;  // The last is the prompt.
+  size_t calls_sent_ = 0;
+  bool awaits_servers_ = false;
+  std::vector<PermissionRequest> for_caller_;
+  std::map<std::string, AcpRequest> unanswered_;
+  bool is_cancelled_ = false;
+  bool was_cancelled_at_end_ = false;
+  Deadline background_deadline_ = kNever;
+};
+
+}  // namespace
+
+std::unique_ptr<Run> NewRun(const RunContext& context) {
+  return std::make_unique<AcpRun>(context);
+}
+
+}  // namespace grokd::grok::acp

@@ -1,0 +1,39 @@
+#include "service/grok/run.h"
+
+#include "absl/strings/str_cat.h"
+#include "service/events/life_cycle.h"
+#include "service/grok/invocation.h"
+
+namespace grokd::grok {
+
+std::vector<v1::Event> Run::Inspect(Evidence& evidence) {
+  CleanUp();
+  std::vector<v1::Event> notices;
+  const terms::TurnSpec& spec = context_.spec;
+  const std::optional<Path> folder =
+      LocateTranscript(context_.installation, context_.conversation);
+  // With no response in this turn, the transcript's last is an earlier turn's.
+  if (folder && stream().responses > 0) {
+    evidence.transcript =
+        ReadLastExchange(*folder, !spec.mcp_servers().empty());
+    const std::optional<Path> skipped =
+        spec.trust_folder()
+            ? std::nullopt
+            : FindSkippedInstructions(*folder, context_.conversation.cwd);
+    if (skipped) {
+      notices.push_back(events::NoticeEvent(
+          v1::NOTICE_KIND_INSTRUCTIONS_SKIPPED,
+          absl::StrCat(skipped->native(), " was skipped, because the folder ",
+                       "is not trusted; set trust_folder in a new session")));
+    }
+  }
+  if (LeftBackgroundWork(evidence.errors)) {
+    notices.push_back(events::NoticeEvent(
+        v1::NOTICE_KIND_BACKGROUND_KILLED,
+        "the CLI killed background work of its own that had not ended; "
+        "only a job outlives a turn"));
+  }
+  return notices;
+}
+
+}  // namespace grokd::grok

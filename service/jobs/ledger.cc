@@ -1,0 +1,206 @@
+#include "service/jobs/ledger.h"
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "service/base/crypto.h"
+#include "service/base/errors.h"
+#include "service/base/status_macros.h"
+#include "service/base/times.h"
+#include "service/jobs/records.h"
+#include "service/sessions/admission.h"
+#include "service/sessions/lookup.h"
+#include "service/store/tables/host_table.h"
+#include "service/terms/resolve.h"
+
+namespace grokd::jobs {
+namespace {
+
+using sessions::Requester;
+using store::JobRow;
+using store::Transaction;
+using store::Wake;
+
+v1::Job NewJob(const v1::StartJobRequest& request, const Requester& requester,
+               absl::Time now) {
+  v1::Job job;
+  job.set_job_id(NewUuid());
+  job.set_state(v1::JOB_STATE_RUNNING);
+  job.set_command(request.command());
+  job.set_cwd(request.cwd());
+  job.set_session_id(request.session_id());
+  job.set_caller(requester.name);
+  job.set_access(v1::ACCESS_FULL);
+  job.set_notify(request.notify() == v1::NOTIFY_MANUAL ? v1::NOTIFY_MANUAL
+                                                       : v1::NOTIFY_ON_EXIT);
+  *job.mutable_start_time() = ToProto(now);
+  return job;
+}
+
+absl::Status CheckAccess(const v1::Job& job, const v1::Session& session) {
+  if (job.access() == v1::ACCESS_READ_ONLY) {
+    return Error(reason::kOutsideScope, "a read-only turn cannot start a job");
+  }
+  if (job.access() == v1::ACCESS_WORKSPACE &&
+      !IsWithin(job.cwd(), session.cwd())) {
+    return Error(reason::kOutsideScope,
+                 absl::StrCat("cwd must be within ", session.cwd(),
+                              ", as this turn is confined to it"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status JoinSession(store::Snapshot& snapshot, const Requester& requester,
+                         const store::SessionRow& session, JobRow& row) {
+  v1::Job& job = row.job;
+  row.session = session.key;
+  if (job.cwd().empty()) job.set_cwd(session.session.cwd());
+  if (const auto& agent = requester.agent) {
+    row.inherited = agent->inherited;
+    job.set_turn(agent->turn);
+    job.set_access(agent->inherited.access());
+  } else {
+    terms::TurnSpec settings = sessions::GetSettings(snapshot, session);
+    terms::FillDefaults(settings);
+    row.inherited = terms::Inherited(settings);
+  }
+  return CheckAccess(job, session.session);
+}
+
+}  // namespace
+
+absl::StatusOr<JobRow> Ledger::Admit(Transaction& transaction,
+                                     const v1::StartJobRequest& request,
+                                     const Requester& requester,
+                                     Admission admission) {
+  JobRow row{.job = NewJob(request, requester, transaction.now()),
+             .fingerprint = std::move(admission.fingerprint)};
+  Path session_cwd;
+  if (!request.session_id().empty()) {
+    ASSIGN_OR_RETURN(
+        const store::SessionRow session,
+        sessions::RequireSession(transaction, request.session_id()));
+    RETURN_IF_ERROR(
+        sessions::CheckHost(transaction, session.session, request.host()));
+    RETURN_IF_ERROR(JoinSession(transaction, requester, session, row));
+    session_cwd = session.session.cwd();
+    if (row.job.notify() == v1::NOTIFY_ON_EXIT) {
+      row.wake = admission.is_awaited ? Wake::kForeground : Wake::kBackground;
+    }
+  }
+  RETURN_IF_ERROR(store::RequireHere(transaction, request.host()));
+  if (!runtime_.directories.IsManaged(session_cwd) ||
+      !IsWithin(row.job.cwd(), session_cwd)) {
+    RETURN_IF_ERROR(runtime_.directories.CheckRoots(row.job.cwd()));
+  }
+  if (store::CountRunningJobs(transaction) >= limits_.max_running) {
+    return Error(reason::kTooManyJobs,
+                 absl::StrCat(limits_.max_running,
+                              " jobs are running, which is --max_jobs; wait "
+                              "for one, or cancel one"));
+  }
+
+  store::InsertJob(transaction, row, request.request_id());
+  v1::Event event;
+  *event.mutable_job_started() = Brief(row.job);
+  sessions_.Announce(transaction, row.session, event);
+  const absl::Duration timeout = request.has_timeout()
+                                     ? FromProto(request.timeout())
+                                     : absl::InfiniteDuration();
+  transaction.OnCommit([this, job = row.job, session_cwd, timeout] {
+    running_.Launch(job, session_cwd, timeout, recorder());
+  });
+  return row;
+}
+
+void Ledger::Cancel(Transaction& transaction, const std::string& job_id) {
+  transaction.OnCommit([this, job_id] { running_.Cancel(job_id); });
+}
+
+absl::Status Ledger::Delete(Transaction& transaction,
+                            const std::string& job_id) {
+  ASSIGN_OR_RETURN(const JobRow row, RequireJob(transaction, job_id, {}));
+  RETURN_IF_ERROR(store::RequireHere(transaction, row.job.host()));
+  if (IsRunning(row.job)) {
+    return Error(reason::kJobRunning,
+                 absl::StrCat("the job ", job_id,
+                              " is running; wait for it, or call CancelJob"));
+  }
+  store::DiscardJob(transaction, row);
+  NoteDiscarded(transaction);
+  return absl::OkStatus();
+}
+
+std::vector<v1::Job> Ledger::Recover(Transaction& transaction) {
+  // Whoever was waiting in StartJob never got the result.
+  for (JobRow& row : store::ListWakingJobs(transaction, std::nullopt)) {
+    if (row.wake != Wake::kForeground) continue;
+    waker_.SetWake(transaction, row, Wake::kBackground);
+  }
+  std::vector<v1::Job> running;
+  store::ScanJobs(transaction, {.state = v1::JOB_STATE_RUNNING, .is_own = true},
+                  INT64_MAX, [&](JobRow row) {
+                    running.push_back(std::move(row.job));
+                    return true;
+                  });
+  return running;
+}
+
+RunningJobs::Record Ledger::recorder() {
+  return [this](Transaction& transaction, v1::Job job) {
+    return Finish(transaction, std::move(job));
+  };
+}
+
+absl::Status Ledger::OnDelete(Transaction& transaction,
+                              const store::SessionRow& row) {
+  std::string running;
+  store::ScanJobs(transaction, {row.key, v1::JOB_STATE_RUNNING}, INT64_MAX,
+                  [&](const JobRow& job) {
+                    running = job.job.job_id();
+                    return false;
+                  });
+  if (!running.empty()) {
+    return Error(reason::kSessionBusy,
+                 absl::StrCat("the session's job ", running,
+                              " is running; wait for it, or call CancelJob"));
+  }
+  store::DiscardJobsOf(transaction, row.key);
+  NoteDiscarded(transaction);
+  return absl::OkStatus();
+}
+
+void Ledger::OnTakeOver(Transaction& transaction,
+                        const store::Unfinished& unfinished) {
+  for (const std::string& job_id : unfinished.jobs) {
+    JobRow row = store::FindJob(transaction, job_id).value_or(JobRow());
+    if (row.wake == Wake::kForeground) {
+      waker_.SetWake(transaction, row, Wake::kBackground);
+    }
+    if (!IsRunning(row.job)) continue;
+    transaction.OnCommit([this, job = row.job] {
+      running_.Adopt(job, recorder()).IgnoreError();
+    });
+  }
+  NoteDiscarded(transaction);
+}
+
+absl::Status Ledger::Finish(Transaction& transaction, v1::Job job) {
+  ASSIGN_OR_RETURN(JobRow row, RequireJob(transaction, job.job_id(), {}));
+  job.set_notify(row.job.notify());  // A Stop may have changed it.
+  row.job = std::move(job);
+  if (row.job.state() == v1::JOB_STATE_CANCELLED) row.wake = Wake::kNone;
+  store::UpdateJob(transaction, row);
+  v1::Event event;
+  *event.mutable_job_finished() = Brief(row.job);
+  sessions_.Announce(transaction, row.session, event);
+  return absl::OkStatus();
+}
+
+void Ledger::NoteDiscarded(Transaction& transaction) {
+  transaction.OnCommit([this] { has_discarded_.Set(); });
+}
+
+}  // namespace grokd::jobs

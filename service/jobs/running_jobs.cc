@@ -1,0 +1,159 @@
+#include "service/jobs/running_jobs.h"
+
+#include "service/async/retry.h"
+#include "service/base/errors.h"
+#include "service/base/log.h"
+#include "service/base/status_macros.h"
+#include "service/jobs/records.h"
+#include "service/metrics/metrics.h"
+#include "service/process/job_output.h"
+
+namespace grokd::jobs {
+namespace {
+
+constexpr absl::Duration kPidPatience = absl::Seconds(2);
+constexpr absl::Duration kPidRecheck = absl::Microseconds(300);
+
+// Blocks.
+absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
+                                                const Machine& machine,
+                                                const v1::Job& job,
+                                                const Path& session_cwd) {
+  RETURN_IF_ERROR(runtime.directories.Prepare(job.cwd()));
+  // Agents write for bash, which is what their own shell tool runs.
+  const Path shell = Exists("/bin/bash") ? "/bin/bash" : "/bin/sh";
+  process::Command command{.argv = {shell, "-c", "--", job.command()},
+                           .directory = job.cwd()};
+  ASSIGN_OR_RETURN(command.environment, machine.shell_environment());
+  command.environment["PWD"] = job.cwd();
+  if (!sandbox::IsConfined(job.access())) return command;
+
+  RETURN_IF_ERROR(runtime.directories.Prepare(session_cwd));
+  ASSIGN_OR_RETURN(const Path bubblewrap, sandbox::FindBubblewrap());
+  return runtime.sandbox.ConfineTo(session_cwd, job.access())
+      .Wrap(bubblewrap, std::move(command));
+}
+
+}  // namespace
+
+void RunningJobs::Launch(v1::Job job, Path session_cwd, absl::Duration timeout,
+                         Record record) {
+  LogInfo("job_started", {{"job", job.job_id()}, {"caller", job.caller()}});
+  runtime_.loop.Spawn(Start(Add(std::move(job), std::move(record)),
+                            std::move(session_cwd), timeout));
+}
+
+absl::Status RunningJobs::Adopt(v1::Job job, Record record) {
+  ASSIGN_OR_RETURN(auto tree,
+                   runtime_.supervisor.Adopt(machine_.Folder(job.job_id())));
+  Shared running = Add(std::move(job), std::move(record));
+  running->tree = std::move(tree);
+  runtime_.loop.Spawn(Follow(std::move(running)));
+  return absl::OkStatus();
+}
+
+void RunningJobs::Cancel(const std::string& job_id) {
+  CheckOnLoop();
+  const auto found = jobs_.find(job_id);
+  if (found == jobs_.end()) return;
+  found->second->is_cancelled = true;
+  if (found->second->tree != nullptr) found->second->tree->Cancel();
+}
+
+void RunningJobs::Release(const std::string& job_id) {
+  const auto found = jobs_.find(job_id);
+  if (found == jobs_.end()) return;
+  ++found->second->releases;
+  found->second->changed.Notify();
+}
+
+Task<absl::Status> RunningJobs::AwaitEnd(const std::string& job_id,
+                                         Deadline deadline, Flag& cancelled) {
+  if (!Has(job_id)) co_return absl::OkStatus();
+  const Shared running = jobs_.at(job_id);
+  const int releases = running->releases;
+  while (Has(job_id) && running->releases == releases &&
+         !runtime_.loop.HasPassed(deadline) && !cancelled.is_set()) {
+    const absl::Status obstacle =
+        closed_.is_set() ? Draining() : running->store_error;
+    CO_RETURN_IF_ERROR(WithDetail(obstacle, "job_id", job_id));
+    co_await WaitFor(runtime_.loop, deadline, running->changed, cancelled,
+                     closed_);
+  }
+  co_return absl::OkStatus();
+}
+
+// The keeper records the pid within a millisecond or so of being launched.
+Task<> RunningJobs::AwaitPid(const std::string& job_id) {
+  Loop& loop = runtime_.loop;
+  const Deadline deadline = loop.After(kPidPatience);
+  while (Has(job_id) && !loop.HasPassed(deadline) &&
+         process::ReadProgress(machine_.Folder(job_id)).pid == 0) {
+    co_await WaitFor(loop, loop.After(kPidRecheck));
+  }
+}
+
+RunningJobs::Shared RunningJobs::Add(v1::Job job, Record record) {
+  Shared& running = jobs_[job.job_id()] = std::make_shared<Running>();
+  running->job = std::move(job);
+  running->record = std::move(record);
+  return running;
+}
+
+Task<> RunningJobs::Start(Shared running, Path session_cwd,
+                          absl::Duration timeout) {
+  v1::Job& job = running->job;
+  const absl::StatusOr<process::Command> command =
+      co_await runtime_.loop.Offload(
+          [&] { return PrepareCommand(runtime_, machine_, job, session_cwd); });
+  auto tree = command.ok()
+                  ? runtime_.supervisor.StartDetached(
+                        *command, machine_.Folder(job.job_id()), timeout)
+                  : command.status();
+  if (tree.ok()) {
+    running->tree = *std::move(tree);
+    co_await Follow(running);
+  } else {
+    Fail(tree.status(), runtime_.loop.Now(), job);
+    co_await RecordEnd(running);
+  }
+}
+
+Task<> RunningJobs::Follow(Shared running) {
+  Loop& loop = runtime_.loop;
+  process::Detached& tree = *running->tree;
+  if (running->is_cancelled) tree.Cancel();
+  while (!tree.gone().is_set()) {
+    if (closed_.is_set()) co_return;
+    co_await WaitFor(loop, kNever, tree.gone(), closed_);
+  }
+  co_await loop.Offload([&] {
+    Conclude(machine_.Folder(running->job.job_id()), loop.Now(), running->job);
+    return true;
+  });
+  co_await RecordEnd(running);
+}
+
+Task<> RunningJobs::RecordEnd(Shared running) {
+  const v1::Job& job = running->job;
+  const auto change = [&](store::Transaction& transaction) {
+    return running->record(transaction, job);
+  };
+  const auto write = [&] { return runtime_.store.Write(change); };
+  const auto tell_waiters = [&](const absl::Status& error) {
+    running->store_error = error;
+    running->changed.Notify();
+    return true;
+  };
+  const absl::Status status =
+      co_await Retry(runtime_.loop, closed_, write, tell_waiters);
+  // If it failed, the next start will find the job's end in its folder.
+  if (!status.ok()) co_return;
+  jobs_.erase(job.job_id());
+  running->changed.Notify();
+  metrics::RecordJobEnd(job);
+  LogInfo("job_finished",
+          {{"job", job.job_id()}, {"state", v1::JobState_Name(job.state())}});
+}
+
+}  // namespace grokd::jobs

@@ -1,0 +1,27 @@
+#ifndef SERVICE_TURNS_RUNTIME_H_
+#define SERVICE_TURNS_RUNTIME_H_
+
+#include "service/async/loop.h"
+#include "service/events/event_log.h"
+#include "service/grok/cli.h"
+#include "service/process/supervisor.h"
+#include "service/sandbox/policy.h"
+#include "service/store/store.h"
+#include "service/workspace/directories.h"
+
+namespace grokd::turns {
+
+// The parts of the service that turns and jobs are run with. They outlive both.
+struct Runtime {
+  Loop& loop;
+  store::Store& store;
+  events::EventLog& events;
+  process::Supervisor& supervisor;
+  grok::Cli& cli;
+  const workspace::Directories& directories = cli.installation().directories;
+  const sandbox::Policy& sandbox = cli.installation().sandbox;
+};
+
+}  // namespace grokd::turns
+
+#endif  // SERVICE_TURNS_RUNTIME_H_
