@@ -150,6 +150,8 @@ absl::StatusOr<v1::Goal> Driver::Set(Transaction& transaction,
   GoalRow row{.session = session.key,
               .options = terms::KeepOnly(terms::ToRequest(admitted.spec),
                                          terms::kInGoals)};
+  row.options.clear_trust_folder();  // The session holds these two for good.
+  row.options.clear_agent();
   *row.options.mutable_labels() = request.options().labels();
   v1::Goal& goal = row.goal;
   goal.set_goal_id(NewUuid());

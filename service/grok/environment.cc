@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -51,16 +52,23 @@ bool Matches(const ListValue& patterns, const std::string& name) {
   });
 }
 
-// The CLI's shell_environment_policy, with the model's key excluded. Each layer
-// of configuration replaces the settings of those before it. So `overlay` is
-// given all that any layer excludes, or it would expose what one has hidden.
-absl::StatusOr<Struct> HideKey(Struct& overlay, const Path& home) {
-  const Path system = kSystemDirectory;
+// What the CLI's layers of configuration say about a shell's environment.
+struct ShellRules {
+  // Its shell_environment_policy. `exclude` has the patterns of every layer,
+  // where the CLI takes only the last one's, and the model's key.
   Struct policy;
+  // Whether a layer that ranks above the overlay sets `exclude`.
+  bool is_exclude_pinned = false;
+};
+
+absl::StatusOr<ShellRules> ReadShellRules(const Struct& overlay,
+                                          const Path& home) {
+  const Path system = kSystemDirectory;
+  ShellRules rules;
   ListValue excluded;
   const auto add_layer = [&](Struct config) {
     excluded.MergeFrom(Patterns(ShellPolicy(config), "exclude"));
-    policy.MergeFrom(ShellPolicy(config));
+    rules.policy.MergeFrom(ShellPolicy(config));
   };
   for (const Path& file :
        {system / "managed_config.toml", home / "managed_config.toml",
@@ -72,14 +80,14 @@ absl::StatusOr<Struct> HideKey(Struct& overlay, const Path& home) {
   for (const Path& directory : {home, system}) {
     ASSIGN_OR_RETURN(Struct config,
                      ReadConfig(directory / "requirements.toml"));
+    rules.is_exclude_pinned |= ShellPolicy(config).fields().contains("exclude");
     add_layer(std::move(config));
   }
   for (const char* key : kKeyVariables) {
     excluded.add_values()->set_string_value(key);
   }
-  Patterns(policy, "exclude") = excluded;
-  Patterns(ShellPolicy(overlay), "exclude") = std::move(excluded);
-  return policy;
+  Patterns(rules.policy, "exclude") = std::move(excluded);
+  return rules;
 }
 
 // Restates a policy's two shorthands as patterns. Returns what it inherits.
@@ -102,6 +110,34 @@ ListValue Expand(Struct& policy) {
     inherited.add_values()->set_string_value("*");
   }
   return inherited;
+}
+
+process::Environment Filter(process::Environment environment, Struct policy) {
+  const ListValue inherited = Expand(policy);
+  const ListValue only = Patterns(policy, "include_only");
+  const ListValue& excluded = Patterns(policy, "exclude");
+  std::erase_if(environment, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    return !Matches(inherited, name) || Matches(excluded, name) ||
+           (!only.values().empty() && !Matches(only, name));
+  });
+  return environment;
+}
+
+// Names all that a shell may have, for when the key cannot be excluded.
+ListValue ListVisible(const process::Environment& environment, Struct policy) {
+  // The service's own variables are added later. With them the list is never
+  // empty, which would mean "all".
+  std::set<std::string> names = {"GROKD_*"};
+  for (const auto& [name, value] : Filter(environment, policy)) {
+    names.insert(name);
+  }
+  const Struct& set = (*policy.mutable_fields())["set"].struct_value();
+  for (const auto& [name, value] : set.fields()) names.insert(name);
+  ListValue list;
+  for (const std::string& name : names)
+    list.add_values()->set_string_value(name);
+  return list;
 }
 
 void RemoveOwnSettings(process::Environment& environment) {
@@ -133,8 +169,13 @@ absl::StatusOr<process::Environment> RunEnvironment(
   }
 
   ASSIGN_OR_RETURN(Struct overlay, ReadOverlay(environment));
-  RETURN_IF_ERROR(HideKey(overlay, home).status());
+  ASSIGN_OR_RETURN(ShellRules rules, ReadShellRules(overlay, home));
+  if (rules.is_exclude_pinned) {
+    Patterns(ShellPolicy(overlay), "include_only") =
+        ListVisible(environment, rules.policy);
+  }
   ListValue& excluded = Patterns(ShellPolicy(overlay), "exclude");
+  excluded = Patterns(rules.policy, "exclude");
   // Only in its log does the CLI say that it has ignored the reasoning effort
   // or the agent, or killed its background work.
   std::string& log_filter = environment["RUST_LOG"];
@@ -153,17 +194,9 @@ absl::StatusOr<process::Environment> RunEnvironment(
 absl::StatusOr<process::Environment> ShellEnvironment(
     process::Environment service, const Path& home) {
   RemoveOwnSettings(service);
-  ASSIGN_OR_RETURN(Struct overlay, ReadOverlay(service));
-  ASSIGN_OR_RETURN(Struct policy, HideKey(overlay, home));
-  const ListValue inherited = Expand(policy);
-  const ListValue only = Patterns(policy, "include_only");
-  const ListValue& excluded = Patterns(policy, "exclude");
-  std::erase_if(service, [&](const auto& variable) {
-    const std::string& name = variable.first;
-    return !Matches(inherited, name) || Matches(excluded, name) ||
-           (!only.values().empty() && !Matches(only, name));
-  });
-  return service;
+  ASSIGN_OR_RETURN(const Struct overlay, ReadOverlay(service));
+  ASSIGN_OR_RETURN(ShellRules rules, ReadShellRules(overlay, home));
+  return Filter(std::move(service), std::move(rules.policy));
 }
 
 }  // namespace grokd::grok

@@ -1,11 +1,31 @@
 #include "service/grok/json_writer.h"
 
+#include <utility>
+#include <vector>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "boost/json/src.hpp"  // The library's own code, compiled once here.
 #include "service/grok/options.h"
 
 namespace grokd::grok {
+namespace {
+
+// JSON is YAML, once the characters are escaped that YAML forbids or takes for
+// the end of a line.
+std::string ToYaml(const std::string& json) {
+  std::vector<std::pair<std::string, std::string>> escapes = {
+      {"\x7f", "\\x7f"},     {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"},
+      {"\ufeff", "\\ufeff"}, {"\ufffe", "\\ufffe"}, {"\uffff", "\\uffff"}};
+  for (int code = 0x80; code < 0xa0; ++code) {
+    escapes.emplace_back(std::string{'\xc2', static_cast<char>(code)},
+                         absl::StrCat("\\x", absl::Hex(code)));
+  }
+  return absl::StrReplaceAll(json, escapes);
+}
+
+}  // namespace
 
 boost::json::array PromptBlocks(const std::string& text,
                                 const terms::TurnSpec& spec) {
@@ -19,11 +39,11 @@ boost::json::array PromptBlocks(const std::string& text,
   return blocks;
 }
 
-// The front matter is YAML, of which JSON is a part.
 std::string AgentFile(boost::json::object fields) {
   fields["name"] = "grokd";
   fields["description"] = "grokd";
-  return absl::StrCat("---\n", boost::json::serialize(fields), "\n---\n");
+  return absl::StrCat("---\n", ToYaml(boost::json::serialize(fields)),
+                      "\n---\n");
 }
 
 }  // namespace grokd::grok

@@ -76,7 +76,7 @@ bool Runner::Fire(Transaction& transaction, ScheduleRow& row,
     Pause(transaction, row, std::string(timing.status().message()));
     return true;
   }
-  const Timing::Stretch overtaken = timing->Overtaken(slot, now);
+  const Timing::Slots overtaken = timing->Overtaken(slot, now);
   SetNextSlot(row.schedule, timing->Next(overtaken.last));
   // It was planned anew after the clock had been set back.
   if (overtaken.count <= 1 &&

@@ -91,20 +91,20 @@ absl::StatusOr<std::optional<absl::Time>> Timing::First(absl::Time now) const {
                                    " before the year ", kLastYear + 1));
 }
 
-Timing::Stretch Timing::Overtaken(absl::Time first, absl::Time now) const {
-  Stretch stretch{.last = first};
+Timing::Slots Timing::Overtaken(absl::Time first, absl::Time now) const {
+  Slots slots{.last = first};
   if (const auto* interval = std::get_if<absl::Duration>(&rule_)) {
-    stretch.count = (now - first) / *interval;
-    if (stretch.count > 0) stretch.last += (stretch.count - 1) * *interval;
-    return stretch;
+    slots.count = (now - first) / *interval;
+    if (slots.count > 0) slots.last += (slots.count - 1) * *interval;
+    return slots;
   }
-  for (absl::Time slot = first; stretch.count < kMaxCounted; ++stretch.count) {
+  for (absl::Time slot = first; slots.count < kMaxCounted; ++slots.count) {
     const std::optional<absl::Time> next = Next(slot);
     if (!next || *next > now) break;
-    stretch.last = slot;
+    slots.last = slot;
     slot = *next;
   }
-  return stretch;
+  return slots;
 }
 
 std::optional<absl::Time> Timing::moment() const {

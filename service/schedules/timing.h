@@ -19,7 +19,7 @@ namespace grokd::schedules {
 class Timing {
  public:
   // Consecutive slots. With none, `last` is the slot that would be the first.
-  struct Stretch {
+  struct Slots {
     absl::Time last;
     int64_t count = 0;
   };
@@ -49,7 +49,7 @@ class Timing {
 
   // The slots from `first`, which is one, that are followed by another at or
   // before `now`. Of very many it may give only the earliest.
-  Stretch Overtaken(absl::Time first, absl::Time now) const;
+  Slots Overtaken(absl::Time first, absl::Time now) const;
 
   // The moment of an `at`.
   std::optional<absl::Time> moment() const;

@@ -53,7 +53,8 @@ TEST_F(Hosts, LeaveASessionToItsOwner) {
 
 TEST_F(Hosts, TakeOverQueuedTurnsOnTheirTermsAndFindJobsLost) {
   World& one = one_->world;
-  ASSERT_OK(one.Start("deny: 'Edit'").status());
+  const std::string shared = two_.world.scratch / "data";
+  ASSERT_OK(one.Start("deny: 'Edit' cwd: '" + shared + "'").status());
   one.NextCli();
   ASSERT_OK(one.Start("if_busy: IF_BUSY_QUEUE").status());
   Flag never;

@@ -135,7 +135,7 @@ def test_deny_wins_over_approval(real, model, work):
 
 @pytest.mark.parametrize("access", ["ACCESS_FULL", "ACCESS_WORKSPACE"])
 def test_an_mcp_server_gets_its_settings_and_not_the_key(real, model, root, access):
-    text = 'a "b": #c\n---\n<é😀> \u2028 \x7f'
+    text = 'a "b": #c\n---\n<é😀> \u2028 \x7f \x85 \x9f \ufeff \uffff'
     probe = {**PROBE, "args": ["-c", MCP_SERVER.read_text(), text], "env": {"SETTING": text}}
     probe["command"] = "python3"
     real.Run(prompt="An earlier turn, with no server", session_id="s", access=access)
@@ -230,8 +230,6 @@ def test_an_agent_is_used_and_fixed_for_the_session(real, model, root, by_path):
     assert all("Be a CRITIC." in str(request["messages"]) for request in model.requests())
     with refused(StatusCode.FAILED_PRECONDITION, "agent"):
         real.Run(prompt="Hello", session_id="s", agent="other")
-    with refused(StatusCode.INVALID_ARGUMENT, "mcp_servers"):
-        real.Run(prompt="Hello", session_id="s", mcp_servers={"a": {"command": "true"}})
 
 
 def test_an_agent_that_is_missing_or_that_the_checkout_imitates_fails_the_turn(real, root, work):

@@ -49,7 +49,7 @@ BAD_RUNS = [
     ("images", {"images": [GIF] * 65}),
     ("allow", {"allow": ["Bash"] * 513}),
     ("deny", {"deny": [f"Bash({'x' * 1024})"]}),
-    ("deny", {"deny": ["Shell"]}),
+    ("deny", {"deny": ["Shel"]}),
     ("deny", {"deny": ["Bash(rm *"]}),
     ("deny", {"deny": ["Bash,Edit"]}),
     ("mcp_servers", {"mcp_servers": {"two words": {"command": "x"}}}),

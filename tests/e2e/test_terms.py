@@ -217,7 +217,9 @@ def test_variables_that_the_administrator_hides_stay_hidden(administered, model,
 
     for text in (call.output, output(real, job.job_id).decode()):
         assert "SHOWN=yes" in text
-        assert "hunter2" not in text and "offline-test-key" not in text
+        assert "hunter2" not in text
+        assert "offline-test-key" not in text
+    assert "GROKD_TOKEN=" in call.output
 
 
 def test_a_goal_can_have_an_agent_which_its_reviews_do_not_get(real, model, work, grok_home):

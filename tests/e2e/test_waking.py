@@ -121,15 +121,15 @@ def test_stopping_a_turn_silences_the_jobs_that_it_started(service, work):
 def test_the_wake_up_has_the_terms_of_the_turn_that_started_the_job(service, root, work):
     (root / "home").mkdir(exist_ok=True)
     (root / "home/on_wake").write_text('say "$*"; end')
-    agent = Agent(service, work, always_approve=False, deny=["Edit"], max_steps=7)
+    agent = Agent(service, work, always_approve=False, deny=["Grep"], max_steps=7)
     job_id = background(agent, until(work / "go"))
     agent.end()
-    succeeded(service.Run(prompt="end", session_id="s"))
+    succeeded(service.Run(prompt="end", session_id="s", reset_terms=True))
 
     finish(service, job_id, work)
 
     flags = succeeded(service.Wait(session_id="s", turn=3)).result.split()
-    assert {"--deny=Edit", "--max-turns=7"} <= set(flags)
+    assert {"--deny=Grep", "--max-turns=7"} <= set(flags)
     assert "--always-approve" not in flags
 
 

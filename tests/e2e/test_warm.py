@@ -150,22 +150,13 @@ def test_a_process_that_approved_everything_does_not_serve_a_turn_that_may_not(
     ],
     ids=lambda option: next(iter(option)),
 )
-def test_an_option_that_needs_a_headless_run_gets_one_and_cannot_ask(real, warm, work, option):
+def test_every_option_runs_warm_and_can_ask(real, warm, option):
     warm()
-    with refused(StatusCode.INVALID_ARGUMENT, "ask_approval", "headless"):
-        warm(ask_approval=True, **option)
 
-    turn = warm(**option)
+    turns = [warm(**option), warm(ask_approval=True, **option)]
 
-    assert turn.line_format == api.LINE_FORMAT_STREAMING_JSON
-    assert notices(real, turn) == [api.NOTICE_KIND_RAN_HEADLESS] and processes_in(work) == []
-
-
-def test_an_access_limit_that_the_session_has_settled_holds_too(real, warm):
-    warm(access="ACCESS_READ_ONLY")
-    assert warm().line_format == api.LINE_FORMAT_STREAMING_JSON
-    with refused(StatusCode.INVALID_ARGUMENT, "ACCESS_READ_ONLY"):
-        warm(ask_approval=True)
+    assert [turn.line_format for turn in turns] == [api.LINE_FORMAT_ACP] * 2
+    assert [notices(real, turn) for turn in turns] == [[], []]
 
 
 def test_a_fork_a_deletion_and_a_crash_each_end_the_process(real, model, warm, work):

@@ -290,10 +290,10 @@ TEST(OvertakenTest, LeavesTheNewestSlotThatHasCome) {
   for (const auto& timing :
        {Cron("*/10 * * * *"), Timing::OfEvery("10m", NewYork())}) {
     EXPECT_EQ(timing->Overtaken(Now(), Now() + absl::Minutes(9)).count, 0);
-    const Timing::Stretch stretch =
+    const Timing::Slots slots =
         timing->Overtaken(Now(), Now() + absl::Minutes(30));
-    EXPECT_EQ(stretch.count, 3);
-    EXPECT_EQ(stretch.last, Now() + absl::Minutes(20));
+    EXPECT_EQ(slots.count, 3);
+    EXPECT_EQ(slots.last, Now() + absl::Minutes(20));
   }
 }
 
