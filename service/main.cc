@@ -157,7 +157,7 @@ class Service {
     rpc::AddScheduleService(methods_, core_.schedules, runtime.store);
     rpc::AddClusterService(methods_, local_host_);
     rpc::AddConsoleService(methods_, console_, runtime.store);
-    rpc::AddHealthService(methods_, runtime.loop, draining_);
+    rpc::AddHealthService(methods_, runtime.loop, write_probe_, draining_);
     rpc::AddReflectionService(methods_);
     for (const auto& [path, method] : methods_) metrics::AddMethod(path);
     if (lease != nullptr) JoinCluster(*lease);
@@ -252,6 +252,7 @@ class Service {
   rpc::Tokens tokens_;
   Core core_;
   sessions::Payloads payloads_{runtime_.loop, runtime_.store};
+  store::WriteProbe write_probe_{runtime_.loop, runtime_.store};
   webhooks::Webhooks webhooks_;
   const rpc::Credentials credentials_;
   const cluster::LocalHost local_host_{runtime_.store, core_.sessions,

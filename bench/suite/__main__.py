@@ -16,6 +16,7 @@ from suite import (
     console,
     footprint,
     history,
+    isolation,
     jobs,
     schedules,
     streaming,
@@ -37,6 +38,7 @@ GROUPS = {
         warm.warm,
         history.history,
         calls.growth,
+        isolation.isolation,
         footprint.memory,
         footprint.disk,
         calls.other_calls,
@@ -73,4 +75,5 @@ def main() -> int:
     return int(any(row.is_missed for row in rows))
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

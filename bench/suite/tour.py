@@ -48,6 +48,7 @@ class Tour:
             ("WaitJob", api.JOB_STATE_CANCELLED),
         ):
             check("the job's state", self.call(method, job_id=job.job_id).job.state, state)
+        self.call("DeleteJob", job_id=job.job_id)
 
     def schedules(self, name: str) -> None:
         daily = {"cron": "0 9 * * *", "time_zone": "Europe/Paris"}

@@ -49,9 +49,9 @@ spec:
             grpc: {port: 50051}
             periodSeconds: 5
             timeoutSeconds: 5
-          # Health is NOT_SERVING in a drain, so this must take longer than one to fail.
+          # Not the health check: a restart would end turns, and not mend a full disk or a database.
           livenessProbe:
-            grpc: {port: 50051}
+            tcpSocket: {port: 50051}
             periodSeconds: 15
             timeoutSeconds: 5
             failureThreshold: 6

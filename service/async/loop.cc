@@ -12,7 +12,7 @@
 #include "boost/asio/post.hpp"
 #include "boost/asio/signal_set.hpp"
 #include "boost/asio/steady_timer.hpp"
-#include "boost/asio/thread_pool.hpp"
+#include "service/async/worker_pool.h"
 #include "service/base/buffer.h"
 
 namespace grokd {
@@ -20,8 +20,8 @@ namespace {
 
 namespace asio = boost::asio;
 
-// Enough that a slow read or a slow file system does not hold up the next call.
-constexpr int kBlockingThreads = 4;
+// Threads are started only as they are needed, and few ever are.
+constexpr size_t kMaxWorkers = 256;
 
 // Streaming allocates and frees large blocks all the time, and fresh pages cost
 // more to fault in than to fill. So the allocator keeps what is freed, and
@@ -80,7 +80,7 @@ struct Loop::Impl {
   }
 
   asio::io_context context{/*concurrency_hint=*/1};
-  asio::thread_pool blocking{kBlockingThreads};
+  WorkerPool workers{kMaxWorkers};
   asio::signal_set signals{context};
   Callback on_termination;
   int tasks = 0;
@@ -150,11 +150,14 @@ void Loop::OnTermination(Callback callback) {
 
 asio::io_context& Loop::context() { return impl_->context; }
 
+WorkerPool& Loop::workers() { return impl_->workers; }
+
 void Loop::Offloaded::await_suspend(std::coroutine_handle<> caller) {
-  asio::post(loop.impl_->blocking, [this, caller] {
+  const auto run = [this, caller] {
     work();
     loop.Post(caller);
-  });
+  };
+  pool.Submit(run, owner);
 }
 
 }  // namespace grokd

@@ -2,9 +2,11 @@
 #define SERVICE_ASYNC_LOOP_H_
 
 #include <coroutine>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "service/async/clock.h"
@@ -15,6 +17,8 @@ class io_context;
 }  // namespace boost::asio
 
 namespace grokd {
+
+class WorkerPool;
 
 // In a debug or sanitized build, these abort on the wrong thread. The loop's
 // thread is the one that made the Loop.
@@ -59,10 +63,20 @@ class Loop {
   void OnTermination(Callback callback);
 
   // Runs a function that may block on another thread, and gives its result.
+  // It has a thread to itself, so a slow one holds up no other.
   template <typename Function>
   Task<std::invoke_result_t<Function&>> Offload(Function function) {
+    return OffloadTo(workers(), /*owner=*/0, std::move(function));
+  }
+
+  // The same, for work of which only so much may run at once.
+  template <typename Function>
+  Task<std::invoke_result_t<Function&>> OffloadTo(WorkerPool& pool,
+                                                  int64_t owner,
+                                                  Function function) {
     std::optional<std::invoke_result_t<Function&>> result;
-    Offloaded offloaded{{}, *this, [&] { result.emplace(function()); }};
+    Offloaded offloaded{
+        {}, *this, pool, owner, [&] { result.emplace(function()); }};
     co_await offloaded;
     co_return *std::move(result);
   }
@@ -74,8 +88,12 @@ class Loop {
     void await_suspend(std::coroutine_handle<> caller);
 
     Loop& loop;
+    WorkerPool& pool;
+    int64_t owner;
     Callback work;
   };
+
+  WorkerPool& workers();
 
   struct Impl;
   Clock& clock_;

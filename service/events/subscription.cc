@@ -102,7 +102,7 @@ Task<absl::Status> Subscription::ReadStore() {
     return std::vector<Page>();
   };
   CO_ASSIGN_OR_RETURN(std::vector<Page> pages,
-                      co_await events_.store_.Read(read));
+                      co_await events_.store_.ReadEvents(read, log_));
   std::ranges::move(pages, std::back_inserter(pages_));
   co_return absl::OkStatus();
 }

@@ -79,6 +79,15 @@ Method ScopedQuery(store::Store& store, absl::StatusOr<Response> (*query)(
       });
 }
 
+Reply<v1::RecapResponse> Recap(store::Store& store, Call& /*call*/,
+                               v1::RecapRequest request) {
+  co_return co_await store.ReadEvents(
+      [&](store::Snapshot& snapshot) -> absl::StatusOr<v1::RecapResponse> {
+        RETURN_IF_ERROR(CheckDirectory(request.cwd()));
+        return schedules::Recap(snapshot, request, snapshot.now());
+      });
+}
+
 }  // namespace
 
 void AddScheduleService(Methods& methods, Schedules& schedules,
@@ -92,12 +101,6 @@ void AddScheduleService(Methods& methods, Schedules& schedules,
                           const v1::PreviewScheduleRequest& request) {
     return schedules::Preview(request, snapshot.now());
   };
-  const auto recap =
-      [](store::Snapshot& snapshot,
-         const v1::RecapRequest& request) -> absl::StatusOr<v1::RecapResponse> {
-    RETURN_IF_ERROR(CheckDirectory(request.cwd()));
-    return schedules::Recap(snapshot, request, snapshot.now());
-  };
   add("CreateSchedule", Command(kWrite, schedules, Create));
   add("UpdateSchedule", Command(kWrite, schedules, Update));
   add("PauseSchedule", Command(kWrite, schedules, Pause));
@@ -109,7 +112,7 @@ void AddScheduleService(Methods& methods, Schedules& schedules,
   add("ListScheduleRuns", ScopedQuery(store, schedules::ListRuns));
   add("PreviewSchedule", Query<v1::PreviewScheduleRequest>(store, preview));
   // Not for agents: it tells of other sessions.
-  methods[service + "Recap"] = Query<v1::RecapRequest>(store, recap);
+  methods[service + "Recap"] = Command(kRead, store, Recap);
 }
 
 }  // namespace grokd::rpc

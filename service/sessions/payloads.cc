@@ -89,7 +89,7 @@ Task<absl::StatusOr<v1::ReadPayloadResponse>> Payloads::Read(
   const auto find = [&request, kept = kept_](store::Snapshot& snapshot) {
     return Find(snapshot, request, kept);
   };
-  CO_ASSIGN_OR_RETURN(SharedPayload payload, co_await store_.Read(find));
+  CO_ASSIGN_OR_RETURN(SharedPayload payload, co_await store_.ReadEvents(find));
   const int64_t size = std::ssize(payload->bytes);
   if (request.offset() > size) {
     co_return Error(

@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "service/async/loop.h"
 #include "service/async/task.h"
+#include "service/async/worker_pool.h"
 #include "service/base/files.h"
 #include "service/base/status_macros.h"
 #include "service/store/log/appender.h"
@@ -85,16 +86,16 @@ class Store {
   // Runs `query(Snapshot&)` on another thread, and gives its Status or
   // StatusOr. It sees only what has been synced.
   template <typename Query>
-  auto Read(Query query, Consistency consistency = Consistency::kSnapshot)
-      -> Task<std::invoke_result_t<Query&, Snapshot&>> {
-    std::optional<std::invoke_result_t<Query&, Snapshot&>> result;
-    const absl::Status status = co_await loop_.Offload([&] {
-      return WithSnapshot(consistency, [&](Snapshot& snapshot) {
-        result.emplace(query(snapshot));
-      });
-    });
-    CO_RETURN_IF_ERROR(status);
-    co_return *std::move(result);
+  auto Read(Query query, Consistency consistency = Consistency::kSnapshot) {
+    return ReadOn(readers_, /*owner=*/0, std::move(query), consistency);
+  }
+
+  // Like Read, for a query that decodes events, and so can take seconds. These
+  // have threads of their own, at which queries of different logs take turns.
+  template <typename Query>
+  auto ReadEvents(Query query, LogKey log = 0) {
+    return ReadOn(event_readers_, log, std::move(query),
+                  Consistency::kSnapshot);
   }
 
   const Clock& clock() const { return loop_.clock(); }
@@ -111,6 +112,20 @@ class Store {
     absl::Status status;
   };
   using Group = std::vector<PendingWrite*>;
+
+  template <typename Query>
+  auto ReadOn(WorkerPool& pool, int64_t owner, Query query,
+              Consistency consistency)
+      -> Task<std::invoke_result_t<Query&, Snapshot&>> {
+    std::optional<std::invoke_result_t<Query&, Snapshot&>> result;
+    const absl::Status status = co_await loop_.OffloadTo(pool, owner, [&] {
+      return WithSnapshot(consistency, [&](Snapshot& snapshot) {
+        result.emplace(query(snapshot));
+      });
+    });
+    CO_RETURN_IF_ERROR(status);
+    co_return *std::move(result);
+  }
 
   absl::Status WithSnapshot(Consistency consistency,
                             absl::FunctionRef<void(Snapshot&)> query);
@@ -132,6 +147,9 @@ class Store {
   bool is_idle_ = false;  // An append must wake the writer.
   bool closing_ = false;
 
+  // Each thread that reads needs a connection.
+  WorkerPool readers_{4};
+  WorkerPool event_readers_{4};
   std::thread writer_thread_;
 };
 

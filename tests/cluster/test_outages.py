@@ -67,6 +67,20 @@ def test_a_short_outage_acknowledges_nothing_and_loses_nothing(hosts, postgres, 
     assert not (work / "launched").exists() and not a.log("lease_lost")
 
 
+def test_health_follows_the_database_with_no_other_call(hosts, postgres):
+    a = hosts.add("a", lease="10m")
+    watch = a.Watch()
+    first = next(watch)
+    assert first.status == first.SERVING
+
+    postgres.stop()
+    eventually(lambda: a.Check().status == first.NOT_SERVING)
+    assert next(watch).status == first.NOT_SERVING
+
+    postgres.start()
+    assert next(watch).status == a.Check().status == first.SERVING
+
+
 def test_a_turn_can_be_stopped_while_the_database_is_away(hosts, postgres, work):
     a = hosts.add("a", lease="10m")
     a.Start(prompt=gated(work / "never"), session_id="s", cwd=str(work))

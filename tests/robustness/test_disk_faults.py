@@ -53,6 +53,16 @@ def test_nothing_is_accepted_but_reads_go_on(service, recorder, disk, fault):
     assert (history.launched, check(history)) == (["before", "during"], [])
 
 
+def test_health_says_whether_the_store_can_be_written(service, disk, fault):
+    health = service.Check()
+    assert health.status == health.SERVING
+
+    with disk.fault(fault):
+        eventually(lambda: service.Check().status == health.NOT_SERVING)
+
+    eventually(lambda: service.Check().status == health.SERVING)
+
+
 def test_a_turn_whose_events_cannot_be_kept_is_ended_and_recorded_later(
     service, recorder, disk, root, fault
 ):

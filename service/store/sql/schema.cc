@@ -186,6 +186,10 @@ UPDATE terms SET set_by = coalesce((
     SELECT 1 FROM turns WHERE turns.session = terms.session AND NOT EXISTS (
       SELECT 1 FROM schedule_runs
       WHERE schedule_runs.session = turns.session AND turn = turns.number));
+
+-- The health check writes its one row, to see whether the store can be written.
+CREATE TABLE probe (writes INTEGER NOT NULL);
+INSERT INTO probe VALUES (0);
 )sql"};
 
 constexpr absl::string_view kClusterMigrations[] = {R"sql(
