@@ -53,15 +53,22 @@ v1::Event NoticeEvent(v1::NoticeKind kind, absl::string_view message) {
 
 std::shared_ptr<const Batch> ToBatch(absl::Time time, int turn,
                                      const v1::Event& event,
-                                     absl::string_view result) {
+                                     absl::string_view text) {
   auto batch = std::make_shared<Batch>();
   batch->Stamp(time, turn);
-  if (result.empty()) {
+  if (text.empty()) {
     batch->Add(event);
+  } else if (event.has_turn_queued()) {
+    batch->AddWithTexts(v1::Event::kTurnQueuedFieldNumber, event.turn_queued(),
+                        {{v1::TurnQueued::kPromptFieldNumber, text}});
+  } else if (event.has_turn_started()) {
+    batch->AddWithTexts(v1::Event::kTurnStartedFieldNumber,
+                        event.turn_started(),
+                        {{v1::TurnStarted::kPromptFieldNumber, text}});
   } else {
     batch->AddWithTexts(v1::Event::kTurnFinishedFieldNumber,
                         event.turn_finished(),
-                        {{v1::Turn::kResultFieldNumber, result}});
+                        {{v1::Turn::kResultFieldNumber, text}});
   }
   batch->Close();
   return batch;

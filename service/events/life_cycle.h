@@ -14,11 +14,12 @@ namespace grokd::events {
 
 v1::Event NoticeEvent(v1::NoticeKind kind, absl::string_view message);
 
-// A closed batch of one event. A `turn_finished` gets its `result` here, since
-// that may be too long to copy into the event first.
+// A closed batch of one event. `text` is the `prompt` of a `turn_queued` or
+// `turn_started`, or the `result` of a `turn_finished`, which may be too long
+// to copy into the event first.
 std::shared_ptr<const Batch> ToBatch(absl::Time time, int turn,
                                      const v1::Event& event,
-                                     absl::string_view result = {});
+                                     absl::string_view text = {});
 
 // The same for the feed. The feed outlives a deleted session, so this leaves
 // out all that a caller or an agent wrote.

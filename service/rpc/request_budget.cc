@@ -33,18 +33,13 @@ Task<absl::Status> RequestBudget::Claim::Decode(
     absl::FunctionRef<absl::Status()> decode) {
   CO_RETURN_IF_ERROR(Resize(bytes));
   if (bytes <= kSmallRequestBytes) co_return decode();
-  while (budget_.is_decoding_) {
-    co_await WaitFor(budget_.loop_, kNever, budget_.decoded_);
-  }
-  budget_.is_decoding_ = true;
+  const TaskMutex::Guard guard = co_await budget_.decoding_.Lock(budget_.loop_);
   size_t decoded_bytes = 0;
   const absl::Status status = co_await budget_.loop_.Offload([&] {
     absl::Status decoded = decode();
     decoded_bytes = request.SpaceUsedLong();
     return decoded;
   });
-  budget_.is_decoding_ = false;
-  budget_.decoded_.Notify();
   CO_RETURN_IF_ERROR(status);
   // Any one request must fit when it is alone.
   co_return Resize(std::clamp(decoded_bytes, bytes, kRequestBudgetBytes));

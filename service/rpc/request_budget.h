@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
 #include "service/async/loop.h"
-#include "service/async/signal.h"
+#include "service/async/task_mutex.h"
 
 namespace grokd::rpc {
 
@@ -50,10 +50,9 @@ class RequestBudget {
  private:
   Loop& loop_;
   size_t claimed_bytes_ = 0;
-  // Large requests are decoded one at a time. That leaves the other threads to
-  // small calls, and only one request is in memory in several forms.
-  bool is_decoding_ = false;
-  Signal decoded_;
+  // Large requests are decoded one at a time, so that only one is in memory in
+  // several forms.
+  TaskMutex decoding_;
 };
 
 // The refusal of a large request to a method that needs no credentials. Such

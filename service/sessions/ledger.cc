@@ -246,10 +246,10 @@ v1::Turn Ledger::Enqueue(Transaction& transaction, Admitted& admitted,
                    admitted.spec);
   CountQueued(row.session, +1);
   v1::Event event;
-  event.mutable_turn_queued()->set_prompt(admitted.spec.prompt());
   event.mutable_turn_queued()->set_caller(origin.caller);
   SaveState(transaction, row, turn);
-  Append(transaction, row, turn.turn(), std::move(event));
+  Append(transaction, row, turn.turn(), std::move(event),
+         admitted.spec.prompt());
   return turn;
 }
 
@@ -266,7 +266,6 @@ void Ledger::Begin(Transaction& transaction, SessionRow& row, v1::Turn& turn,
 
   v1::Event event;
   v1::TurnStarted& started = *event.mutable_turn_started();
-  started.set_prompt(spec.prompt());
   started.set_caller(turn.caller());
   started.set_cwd(row.session.cwd());
   started.set_model(spec.model());
@@ -274,7 +273,7 @@ void Ledger::Begin(Transaction& transaction, SessionRow& row, v1::Turn& turn,
   started.set_cli_version(cli_version);
   started.set_line_format(turn.line_format());
   SaveState(transaction, row, turn);
-  Append(transaction, row, turn.turn(), std::move(event));
+  Append(transaction, row, turn.turn(), std::move(event), spec.prompt());
 
   const auto record = [this, key](Transaction& ending,
                                   const grok::Outcome& outcome,
@@ -343,11 +342,10 @@ void Ledger::RequestStart(Transaction& transaction) {
 }
 
 void Ledger::Append(Transaction& transaction, const SessionRow& row, int turn,
-                    v1::Event event, absl::string_view result) {
-  runtime_.events.Append(
-      transaction, row.key,
-      events::ToBatch(transaction.now(), turn, event, result),
-      ToActivity(IsBusy(row.session)));
+                    v1::Event event, absl::string_view text) {
+  runtime_.events.Append(transaction, row.key,
+                         events::ToBatch(transaction.now(), turn, event, text),
+                         ToActivity(IsBusy(row.session)));
   AppendToFeed(transaction, row.session, turn, std::move(event));
 }
 

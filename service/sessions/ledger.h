@@ -110,10 +110,10 @@ class Ledger {
            const grok::Outcome& outcome);
   void RequestStart(store::Transaction& transaction);
 
-  // Puts `event` in the session's log and in the feed. A `turn_finished` gets
-  // its `result` here.
+  // Puts `event` in the session's log and in the feed. `text` is its
+  // prompt or result, as for events::ToBatch.
   void Append(store::Transaction& transaction, const store::SessionRow& row,
-              int turn, v1::Event event, absl::string_view result = {});
+              int turn, v1::Event event, absl::string_view text = {});
   void AppendToFeed(store::Transaction& transaction, const v1::Session& session,
                     int turn, v1::Event event);
 

@@ -23,6 +23,10 @@ namespace {
 using store::SessionRow;
 using store::Transaction;
 
+// Other writes wait while a request is stored. So larger ones than this are
+// stored one at a time, and other writes go between them.
+constexpr size_t kLargeRequestBytes = 512 << 10;
+
 // The queued turns that a Stop is meant for.
 std::vector<int> QueuedTargets(store::Snapshot& snapshot, const SessionRow& row,
                                const v1::StopRequest& request) {
@@ -77,6 +81,10 @@ Task<absl::StatusOr<v1::Turn>> Sessions::Start(v1::RunRequest request,
   });
   const absl::StatusOr<std::string> version = co_await runtime_.cli.Version();
   obstacle.Update(version.status());
+  TaskMutex::Guard guard;
+  if (request.ByteSizeLong() > kLargeRequestBytes) {
+    guard = co_await storing_large_.Lock(runtime_.loop);
+  }
   co_await live_turns_.forks().AwaitNone(request.session_id());
   if (is_draining()) obstacle = Draining();
 

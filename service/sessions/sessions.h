@@ -7,6 +7,7 @@
 #include "grokd/v1/grok_service.pb.h"
 #include "service/async/signal.h"
 #include "service/async/task.h"
+#include "service/async/task_mutex.h"
 #include "service/sessions/housekeeper.h"
 #include "service/sessions/ledger.h"
 #include "service/sessions/requester.h"
@@ -77,6 +78,7 @@ class Sessions {
   turns::LiveTurns& live_turns_;
   Housekeeper housekeeper_{runtime_, ledger_, live_turns_.pool()};
   Flag draining_;
+  TaskMutex storing_large_;
 };
 
 }  // namespace grokd::sessions
