@@ -21,7 +21,7 @@ namespace {
 namespace asio = boost::asio;
 
 // Threads are started only as they are needed, and few ever are.
-constexpr size_t kMaxWorkers = 256;
+constexpr size_t kMaxWorkers = 64;
 
 // Streaming allocates and frees large blocks all the time, and fresh pages cost
 // more to fault in than to fill. So the allocator keeps what is freed, and

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -58,10 +59,10 @@ class KeeperSupervisor::KeptChild final
     : public Child,
       public std::enable_shared_from_this<KeptChild> {
  public:
-  KeptChild(KeeperSupervisor& supervisor, Spawned spawned)
+  KeptChild(KeeperSupervisor& supervisor, Spawned spawned, Fd pidfd)
       : supervisor_(supervisor),
         pid_(spawned.pid),
-        keeper_(supervisor.loop_.context().get_executor(), spawned.pid),
+        keeper_(supervisor.loop_.context().get_executor(), spawned.pid, pidfd.Release()),
         output_(supervisor.loop_.context(), spawned.output.Release()),
         error_pipe_(supervisor.loop_.context(), spawned.errors.Release()),
         input_(supervisor.loop_.context()),
@@ -215,10 +216,16 @@ KeeperSupervisor::KeeperSupervisor(Loop& loop, Path keeper, Fd lock)
 absl::StatusOr<std::shared_ptr<Child>> KeeperSupervisor::Start(
     const Command& command) {
   ASSIGN_OR_RETURN(Spawned spawned, SpawnKeeper(keeper_, command, lock_));
+  // Boost would open this itself, and throw if descriptors had run out.
+  Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, spawned.pid, 0)));
+  if (!pidfd.valid()) {
+    const absl::Status error = absl::ErrnoToStatus(errno, "pidfd_open");
+    spawned.control = Fd();  // The keeper then ends what it has just begun.
+    waitpid(spawned.pid, nullptr, 0);
+    return error;
+  }
   known_children_.insert(spawned.pid);
-  // Spawning has just closed descriptors, so the one that Boost opens to watch
-  // the pid is there to be had, and its constructor does not throw.
-  auto child = std::make_shared<KeptChild>(*this, std::move(spawned));
+  auto child = std::make_shared<KeptChild>(*this, std::move(spawned), std::move(pidfd));
   child->Watch();
   return child;
 }

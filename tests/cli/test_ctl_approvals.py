@@ -28,14 +28,14 @@ def test_run_asks_on_the_terminal_until_it_gets_an_answer(ctl, model, work):
     assert [file.name for file in work.iterdir()] == ["one"]
 
 
-def test_it_asks_when_its_output_is_redirected_and_all_means_all(ctl, model, work):
-    model.script(shell("echo 1 > one"), shell("echo 2 > two"), answer("Done."))
+def test_it_asks_when_its_output_is_redirected_and_a_grant_holds(ctl, model, work):
+    model.script(shell("echo 1 >> one"), shell("echo 1 >> one"), answer("Done."))
     terminal = ctl.on_terminal("-c", 'echo Go | "$0" run --ask - > out', GROKCTL, program="sh")
     terminal.await_text(r"Allow\?")
     terminal.type("a\n")
 
     assert terminal.finish() == 0
-    assert (work / "out").read_text() == "Done.\n" and (work / "two").exists()
+    assert (work / "out").read_text() == "Done.\n" and (work / "one").read_text() == "1\n1\n"
 
 
 def test_ctrl_c_at_the_question_stops_the_turn(ctl, model, work):

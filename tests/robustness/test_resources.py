@@ -10,10 +10,10 @@ from robustness.footprint import descriptors, memory, peak_memory, threads
 from robustness.history import FEED, History, Stall
 from robustness.scale import SANITIZED, sized
 
-# gRPC starts and ends a few threads as it sees fit.
-SPARE_THREADS = 8
-# Each of the four reading threads opens the store when it first needs to.
-SPARE_DESCRIPTORS = 8
+# gRPC starts and ends a few threads as it sees fit, and the readers and workers start on demand.
+SPARE_THREADS = 24
+# Each of the eight reading threads opens the store and its log when it first needs to.
+SPARE_DESCRIPTORS = 16
 
 # Each line is two events, one raw and one typed.
 MILLION_EVENTS = """

@@ -187,9 +187,8 @@ UPDATE terms SET set_by = coalesce((
       SELECT 1 FROM schedule_runs
       WHERE schedule_runs.session = turns.session AND turn = turns.number));
 
--- The health check writes its one row, to see whether the store can be written.
-CREATE TABLE probe (writes INTEGER NOT NULL);
-INSERT INTO probe VALUES (0);
+-- The health check replaces its one row, to see whether the store can be written.
+CREATE TABLE probe (time INTEGER NOT NULL);
 )sql"};
 
 constexpr absl::string_view kClusterMigrations[] = {R"sql(

@@ -10,7 +10,8 @@ constexpr absl::Duration kAnswerWithin = absl::Milliseconds(500);
 constexpr absl::Duration kOverdueAfter = absl::Seconds(5);
 
 absl::Status Touch(Transaction& transaction) {
-  transaction.db().Execute("UPDATE probe SET writes = writes + 1");
+  transaction.db().Execute("DELETE FROM probe");
+  transaction.db().Execute("INSERT INTO probe VALUES (?)", {absl::ToUnixMicros(transaction.now())});
   return absl::OkStatus();
 }
 
