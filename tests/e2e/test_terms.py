@@ -178,8 +178,7 @@ def test_what_a_warm_cli_with_rules_saves_in_its_home_is_kept(real, model, grok_
 def test_a_rule_stops_the_search_on_the_models_server(real, model, terms, searches):
     succeeded(real.Run(prompt="Go", model="scripted-responses", **terms))
 
-    calls = model.server.call(f"{model.name}/requests")
-    (body,) = [call["body"] for call in calls if call["body"].get("model") == "scripted-responses"]
+    (body,) = model.requests()
     assert {each["type"] for each in body["tools"]} - {"function"} == searches
 
 

@@ -11,6 +11,9 @@ from typing import Any
 
 from harness.paths import DEMO
 
+# It is served as xAI's models are, through the Responses API. The default uses chat completions.
+RESPONSES_MODEL = "scripted-responses"
+
 
 class ModelServer:
     def __init__(self) -> None:
@@ -42,14 +45,27 @@ class Model:
         """Also forgets the requests so far. scripted_model.py describes steps and routes."""
         self.server.call(f"{self.name}/script", {"steps": steps, "routes": routes or {}})
 
+    def calls(self) -> list[Any]:
+        """The model calls that the CLI has made, less those that ask for a session's title."""
+        return [
+            call
+            for call in self.server.call(f"{self.name}/requests")
+            if call["path"].endswith(("/chat/completions", "/responses"))
+            and not asks_for_title(call["body"])
+        ]
+
     def requests(self) -> list[Any]:
-        """The bodies of the model calls that the CLI has made."""
-        calls = self.server.call(f"{self.name}/requests")
-        return [call["body"] for call in calls if call["path"].endswith("/chat/completions")]
+        """The bodies of those calls."""
+        return [call["body"] for call in self.calls()]
+
+    def authorizations(self) -> set[str | None]:
+        """The Authorization headers of every POST that the CLI has made."""
+        return {call["authorization"] for call in self.server.call(f"{self.name}/requests")}
 
     def heard(self) -> str:
         """The text of all messages in the latest model call."""
-        return "\n".join(text_of(message) for message in self.requests()[-1]["messages"])
+        body = self.requests()[-1]
+        return "\n".join(text_of(message) for message in body.get("messages") or body["input"])
 
     def environment(self, home: Path) -> dict[str, str]:
         script = '. "$0" "$@" && env -0'
@@ -61,8 +77,12 @@ class Model:
         return dict(entry.split("=", 1) for entry in output.split("\0") if entry)
 
 
+def asks_for_title(body: dict[str, Any]) -> bool:
+    return "session_title" in json.dumps(body.get("tool_choice", ""))
+
+
 def text_of(message: dict[str, Any]) -> str:
-    content = message.get("content") or ""
+    content = message.get("content") or message.get("output") or ""
     return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
 
 
