@@ -120,7 +120,6 @@ def test_a_turn_of_the_real_cli_with_approvals(real, model, new_tab, work):
     tab.click("Thinking")
     expect(tab.transcript).to_contain_text("It subtracts.")
 
-    # A session that has asked goes on asking.
     expect(tab.field("Ask before tools run")).to_be_checked()
     model.script(answer("Second answer"))
     tab.field("Prompt").fill("And again")

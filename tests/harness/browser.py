@@ -57,6 +57,10 @@ class Tab:
     def row(self, text: str) -> Locator:
         return self.page.get_by_role("row").filter(has_text=text)
 
+    def fact(self, name: str) -> Locator:
+        """The value beside a name, in a list of facts."""
+        return self.page.locator(f".facts dt:text-is('{name}') + dd")
+
     def set_hidden(self, hidden: bool) -> None:
         """A headless browser shows every tab, so the page is only told that it is hidden."""
         self.page.evaluate(

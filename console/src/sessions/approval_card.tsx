@@ -14,7 +14,7 @@ export function ApprovalCard({
   sessionId: string;
   approval: v1.Approval;
 }) {
-  const { approvalId, name, options } = approval;
+  const { approvalId, name, grant } = approval;
   const [advice, setAdvice] = useState("");
   const decide = (decision: v1.Decision, message?: string) => () =>
     grokService.approve({ sessionId, approvalId, decision, message });
@@ -40,15 +40,18 @@ export function ApprovalCard({
         ))}
       </dl>
       {approval.truncated && <Failure>The arguments are too long to show whole here.</Failure>}
+      {grant && (
+        <p class="grant">
+          <span class="muted">“Allow for session” also allows later calls that match</span>{" "}
+          <code>{grant}</code>
+        </p>
+      )}
       <div class="actions">
         <ActionButton look="primary" action={decide(v1.Decision.ALLOW_ONCE)}>
           Allow once
         </ActionButton>
-        {options.includes(v1.Decision.ALLOW_FOR_SESSION) && (
-          <ActionButton
-            hint={`Allows every later call of ${name} in this session, whatever its arguments`}
-            action={decide(v1.Decision.ALLOW_FOR_SESSION)}
-          >
+        {grant && (
+          <ActionButton action={decide(v1.Decision.ALLOW_FOR_SESSION)}>
             Allow for session
           </ActionButton>
         )}

@@ -1,18 +1,19 @@
 // The two ways to send a turn: to the open session, and to a new one.
 
+import { Code } from "@connectrpc/connect";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { grokService } from "../api/client.js";
+import { grokService, hasCode } from "../api/client.js";
 import { newRequestId } from "../api/hooks.js";
 import { v1 } from "../api/sdk.js";
 import { linkTo } from "../route.js";
 import { Failure, FormDialog, useAction } from "../ui/action.js";
 import { ACCESS_CHOICES, Checkbox, SelectField, TextField, useForm } from "../ui/fields.js";
+import { ASK_LABEL, TermChoices, useTermChoices } from "./term_choices.js";
 
-const ASK_LABEL = "Ask before tools run";
 // The browser's storage has room for a few megabytes.
 const MAX_KEPT_DRAFT = 100_000;
 
-export function Composer({ session, hasAsked }: { session: v1.Session; hasAsked: boolean }) {
+export function Composer({ session }: { session: v1.Session }) {
   const { sessionId } = session;
   const key = `grokd.draft.${sessionId}`;
   const [prompt, setPrompt] = useState(() => sessionStorage.getItem(key) ?? "");
@@ -21,11 +22,9 @@ export function Composer({ session, hasAsked }: { session: v1.Session; hasAsked:
     else sessionStorage.removeItem(key);
   }, [prompt]);
 
-  const [chosen, setAsks] = useState<boolean>();
-  const canAsk = session.access !== v1.Access.READ_ONLY;
-  const askApproval = canAsk && (chosen ?? hasAsked);
+  const terms = useTermChoices(session);
   // Sending the same again, after a lost answer, cannot start a second turn.
-  const requestId = useMemo(newRequestId, [prompt, askApproval]);
+  const requestId = useMemo(newRequestId, [prompt, JSON.stringify(terms.named)]);
   const { isBusy, failure, run } = useAction();
 
   function send(event: Event) {
@@ -35,10 +34,11 @@ export function Composer({ session, hasAsked }: { session: v1.Session; hasAsked:
       await grokService.start({
         sessionId,
         prompt,
-        askApproval,
+        ...terms.named,
         requestId,
         ifBusy: v1.IfBusy.QUEUE,
       });
+      terms.markAccepted();
       setPrompt((now) => (now === prompt ? "" : now));
     });
   }
@@ -58,7 +58,7 @@ export function Composer({ session, hasAsked }: { session: v1.Session; hasAsked:
           }}
         />
         <div class="actions">
-          {canAsk && <Checkbox label={ASK_LABEL} value={askApproval} onChange={setAsks} />}
+          <TermChoices {...terms} />
           <kbd>Ctrl+Enter</kbd>
           <button class="primary" aria-disabled={isBusy || !prompt.trim()}>
             {session.live || session.queuedTurns > 0 ? "Queue" : "Send"}
@@ -66,6 +66,20 @@ export function Composer({ session, hasAsked }: { session: v1.Session; hasAsked:
         </div>
       </div>
     </form>
+  );
+}
+
+/** With the id of an existing session, Start would put the form's terms in place of its own. */
+async function requireUnused(sessionId: string, requestId: string): Promise<void> {
+  try {
+    const { lastTurn } = await grokService.status({ sessionId });
+    if (lastTurn?.requestId === requestId) return; // This form made it, and the answer was lost.
+  } catch (error) {
+    if (hasCode(error, Code.NotFound)) return;
+    throw error;
+  }
+  throw new Error(
+    "A session with this id exists. Choose another id, or send a turn from its page.",
   );
 }
 
@@ -78,13 +92,13 @@ export function NewSessionDialog({ close }: { close: () => void }) {
     askApproval: true,
   });
   const requestId = useMemo(newRequestId, [form]);
-  const canAsk = form.access !== v1.Access.READ_ONLY;
   async function start() {
+    const chosenId = form.sessionId.trim();
+    if (chosenId) await requireUnused(chosenId, requestId);
     const { sessionId } = await grokService.start({
       ...form,
       cwd: form.cwd.trim(),
-      sessionId: form.sessionId.trim(),
-      askApproval: canAsk && form.askApproval,
+      sessionId: chosenId,
       requestId,
     });
     location.hash = linkTo("sessions", sessionId);
@@ -97,7 +111,7 @@ export function NewSessionDialog({ close }: { close: () => void }) {
         <TextField label="Session id" placeholder="Made for you" {...bind("sessionId")} />
         <SelectField label="Access" choices={ACCESS_CHOICES} {...bind("access")} />
       </div>
-      {canAsk && <Checkbox label={ASK_LABEL} {...bind("askApproval")} />}
+      <Checkbox label={ASK_LABEL} {...bind("askApproval")} />
     </FormDialog>
   );
 }

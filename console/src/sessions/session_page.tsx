@@ -16,6 +16,7 @@ import { ApprovalCard } from "./approval_card.js";
 import { Composer } from "./composer.js";
 import { EntryView, RawLineView } from "./entry_view.js";
 import { StopButton } from "./stop_button.js";
+import { TermsView } from "./terms_view.js";
 import { RawLines, Transcript } from "./transcript.js";
 
 const VIEWS = [
@@ -60,12 +61,12 @@ function Details({ session, transcript }: { session: v1.Session; transcript: Tra
   return (
     <aside class="details" aria-label="Details" tabIndex={0}>
       <Checklist title="Plan" steps={steps} />
+      <TermsView session={session} />
       <Facts
         of={{
           Directory: <code>{session.cwd}</code>,
           Host: session.host,
           Model: session.model,
-          Access: words(v1.Access[session.access]),
           Turns: `${session.numTurns}${session.queuedTurns ? `, ${session.queuedTurns} queued` : ""}`,
           Spend: spend(session.usage),
           "This turn": running > 0 && `${brief(running)} tokens so far`,
@@ -77,7 +78,6 @@ function Details({ session, transcript }: { session: v1.Session; transcript: Tra
           ),
           Jobs: <a href={jobs}>This session's jobs</a>,
           "Forked from": session.forkedFrom && <Link to="sessions" id={session.forkedFrom} />,
-          "Always allowed": session.approvedTools.join(", "),
           Labels:
             labels.length > 0 &&
             labels.map(([name, value]) => <span class="tag">{`${name}: ${value}`}</span>),
@@ -117,9 +117,7 @@ function Conversation({ session, approvals }: { session: v1.Session; approvals: 
             />
           ))}
         </div>
-        {!isRaw && transcript.isLoaded.value && (
-          <Composer session={session} hasAsked={transcript.hasAsked.value} />
-        )}
+        {!isRaw && transcript.isLoaded.value && <Composer session={session} />}
       </div>
       <Details session={session} transcript={transcript} />
     </div>

@@ -93,8 +93,6 @@ export class Transcript extends SessionLog<Entry> {
   readonly goal = signal<v1.Goal>();
   /** What the running turn has spent so far, which its session does not count yet. */
   readonly runningTokens = signal(0n);
-  /** Whether any turn has asked for an approval. */
-  readonly hasAsked = signal(false);
   /** The running turn's requests, which unlike those of Status are not cut at 16 KiB. */
   readonly approvals = new Map<string, v1.Approval>();
 
@@ -148,7 +146,6 @@ export class Transcript extends SessionLog<Entry> {
         this.#endTurn(kind.value);
         break;
       case "approvalRequested":
-        this.hasAsked.value = true;
         this.#changeTool(kind.value.toolCallId, () => ({ isWaiting: true }));
         this.approvals.set(kind.value.approvalId, { ...kind.value, truncated: event.truncated });
         break;
@@ -234,11 +231,16 @@ export class Transcript extends SessionLog<Entry> {
       }
       case "approvalResolved": {
         const { approvalId, decision, caller } = kind.value;
-        const { name: tool = "The call", toolCallId = "" } = this.approvals.get(approvalId) ?? {};
+        const {
+          name: tool = "The call",
+          toolCallId = "",
+          grant,
+        } = this.approvals.get(approvalId) ?? {};
         this.#changeTool(toolCallId, () => ({ isWaiting: false }));
         const verb = decision === v1.Decision.DENY ? "denied" : "allowed";
         const scope = decision === v1.Decision.ALLOW_FOR_SESSION ? " for the session" : "";
-        note(`${tool} was ${verb}${scope}${caller ? ` by ${caller}` : ": nobody answered"}.`);
+        const subject = (scope && grant) || tool;
+        note(`${subject} was ${verb}${scope}${caller ? ` by ${caller}` : ": nobody answered"}.`);
         break;
       }
       case "jobStarted":
