@@ -27,6 +27,35 @@ def test_a_job_is_watched_released_and_cancelled(service, tab, root):
     assert jobs.output(service, job.job_id) == b"begun\n"
 
 
+def test_a_job_can_be_deleted_once_it_has_ended(service, tab, root):
+    job_id = jobs.background(service, jobs.until(root / "gate"), cwd=str(root))
+    expect(tab.open("jobs", job_id).state).to_have_text("Running")
+    expect(tab.role("button", "Delete")).to_have_count(0)
+
+    (root / "gate").touch()
+    tab.click("Delete")
+    tab.page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(tab.main).to_contain_text("No jobs yet")
+    assert not service.ListJobs().jobs
+
+
+def test_an_interval_reads_well_however_it_was_written(service, tab):
+    shown = {
+        "hourly": "Hourly",
+        "Daily": "Daily",
+        "weekly": "Weekly",
+        "fortnightly": "Fortnightly",
+        "fortnight": "Every fortnight",
+        "every 2 hours": "Every 2 hours",
+        "90m": "Every 90m",
+    }
+    for every in shown:
+        schedules.create(service, every=every)
+    tab.open("schedules")
+    for text in shown.values():
+        expect(tab.role("cell", text)).to_be_visible()
+
+
 def test_a_schedule_is_added_run_paused_and_deleted(service, tab):
     tab.open("schedules").click("New schedule")
     tab.field("Name").fill(" nightly ")

@@ -3,9 +3,10 @@ import { describeError, jobService } from "../api/client.js";
 import { follow } from "../api/follow.js";
 import { useQuery, useTask } from "../api/hooks.js";
 import { v1 } from "../api/sdk.js";
-import { words } from "../text/format.js";
+import { linkTo } from "../route.js";
+import { excerpt, words } from "../text/format.js";
 import { fromTerminal } from "../text/visible.js";
-import { Failure } from "../ui/action.js";
+import { ActionButton, Failure } from "../ui/action.js";
 import { Badge } from "../ui/badge.js";
 import { Log } from "../ui/log.js";
 import { Clamped } from "../ui/long_text.js";
@@ -78,6 +79,22 @@ function JobView({ job }: { job: v1.Job }) {
   );
 }
 
+function DeleteButton({ job: { jobId, command } }: { job: v1.Job }) {
+  async function remove() {
+    await jobService.deleteJob({ jobId });
+    location.hash = linkTo("jobs");
+  }
+  return (
+    <ActionButton
+      look="danger"
+      confirm={`This deletes the job and its output: ${excerpt(command)}`}
+      action={remove}
+    >
+      Delete
+    </ActionButton>
+  );
+}
+
 export function JobPage({ jobId }: { jobId: string }) {
   const query = useQuery((call) => jobService.getJob({ jobId }, call), [], JOB_PACE);
   const job = query.data?.job;
@@ -88,7 +105,7 @@ export function JobPage({ jobId }: { jobId: string }) {
         title={jobId}
         badge={job && <Badge state={v1.JobState[job.state]} />}
       >
-        {job && <JobControls job={job} />}
+        {job && (isRunning(job) ? <JobControls job={job} /> : <DeleteButton job={job} />)}
       </PageHeader>
       <Loaded query={query}>{() => job && <JobView job={job} />}</Loaded>
     </div>

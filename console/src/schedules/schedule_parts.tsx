@@ -3,9 +3,15 @@
 import { timestampFromDate, type Timestamp } from "@bufbuild/protobuf/wkt";
 import { scheduleService } from "../api/client.js";
 import { v1 } from "../api/sdk.js";
-import { moment } from "../text/format.js";
+import { moment, words } from "../text/format.js";
 import { ActionButton, announce } from "../ui/action.js";
 import { Relative } from "../ui/time.js";
+
+/** The service keeps an interval as it was written: "2h", "every 2h" or "daily". */
+function describeInterval(every: string): string {
+  const interval = every.replace(/^every /, "");
+  return interval.endsWith("ly") ? words(interval.toUpperCase()) : `Every ${interval}`;
+}
 
 export function Timing({ schedule: { when, timeZone } }: { schedule: v1.Schedule }) {
   switch (when.case) {
@@ -16,7 +22,7 @@ export function Timing({ schedule: { when, timeZone } }: { schedule: v1.Schedule
         </>
       );
     case "every":
-      return <>Every {when.value}</>;
+      return <>{describeInterval(when.value)}</>;
     case "at":
       return <>{moment(timestampFromDate(new Date(when.value)), timeZone)}</>;
     default:

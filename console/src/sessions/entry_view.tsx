@@ -46,11 +46,18 @@ function NoteView({ note: { text, isBad, link } }: { note: Note }) {
   );
 }
 
+/** Why a turn failed. The stop reason ERROR says nothing, so then it is the error's kind. */
+function describeFailure(stopReason: v1.StopReason, { kind }: v1.TurnError): string {
+  if (kind === v1.ErrorKind.QUOTA) return "Credit or spending limit used up";
+  if (stopReason !== v1.StopReason.ERROR) return words(v1.StopReason[stopReason]);
+  return kind === v1.ErrorKind.UNSPECIFIED ? "" : words(v1.ErrorKind[kind]);
+}
+
 function EndingView({ turn }: { turn: v1.Turn }) {
   const { startTime, endTime, error, stopReason } = turn;
   const facts = [
     `Turn ${turn.turn}`,
-    error && stopReason !== v1.StopReason.ERROR && words(v1.StopReason[stopReason]),
+    error && describeFailure(stopReason, error),
     startTime && endTime && exactSpan(timestampMs(endTime) - timestampMs(startTime)),
     spend(turn.usage),
   ];
@@ -86,6 +93,8 @@ export function EntryView({ item }: { item: Entry }) {
       return <ToolView call={item} />;
     case "note":
       return <NoteView note={item} />;
+    case "retracted":
+      return null;
     case "ending":
       return <EndingView turn={item.turn} />;
   }

@@ -6,6 +6,7 @@ import { Badge } from "../ui/badge.js";
 import { Icon } from "../ui/icon.js";
 import { Clamped } from "../ui/long_text.js";
 import { DiffView } from "./diff_view.js";
+import { SearchView } from "./search_view.js";
 import type { ToolCall } from "./transcript.js";
 
 // The arguments that say most about a call, in the order of preference.
@@ -40,16 +41,19 @@ function Outcome({ call: { end, isWaiting } }: { call: ToolCall }) {
   );
 }
 
-/** Commands, edits and failures are open until the reader says otherwise. */
+/** Commands, edits, searches and failures are open until the reader says otherwise. */
 export function ToolView({ call }: { call: ToolCall }) {
   const { start, end, output } = call;
   const [chosen, setOpen] = useState<boolean>();
   const [showsInput, setShowsInput] = useState(false);
   const input = useMemo(() => argumentsOf(start.inputJson), [start]);
-  const subject = SUBJECTS.split(" ").flatMap((name) => input.get(name) ?? [])[0] ?? "";
+  const search = end?.search;
+  const argument = SUBJECTS.split(" ").flatMap((name) => input.get(name) ?? [])[0];
+  const subject = argument ?? search?.query ?? "";
   const diffs = end?.diffs ?? [];
   const isCommand = start.kind === "execute";
-  const isOpen = chosen ?? (diffs.length > 0 || (output !== "" && (isCommand || !!end?.failed)));
+  const isOpen =
+    chosen ?? (diffs.length > 0 || !!search || (output !== "" && (isCommand || !!end?.failed)));
   return (
     <div class="tool">
       <button class="fold" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
@@ -64,6 +68,7 @@ export function ToolView({ call }: { call: ToolCall }) {
           {diffs.map((diff) => (
             <DiffView diff={diff} />
           ))}
+          {search && <SearchView search={search} />}
           {output && <Clamped text={fromTerminal(output)} keep={isCommand ? "end" : "start"} />}
           <button
             class="more"

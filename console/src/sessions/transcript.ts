@@ -41,7 +41,11 @@ export interface Note {
   link?: { to: "jobs" | "goals"; id: string };
 }
 
-export type Entry = Prompt | Speech | ToolCall | Note | { type: "ending"; turn: v1.Turn };
+/** Takes the place of a retracted message, so that the rows after it keep their indexes. */
+const RETRACTED = { type: "retracted" } as const;
+
+export type Entry =
+  Prompt | Speech | ToolCall | Note | typeof RETRACTED | { type: "ending"; turn: v1.Turn };
 
 /** A view of a session's log. */
 abstract class SessionLog<Row> implements EventReader {
@@ -100,6 +104,8 @@ export class Transcript extends SessionLog<Entry> {
   readonly #speaking = { text: new Map<string, number>(), thought: new Map<string, number>() };
   readonly #tools = new Map<string, number>();
   readonly #queued = new Map<number, number>();
+  /** By speaker, the rows of the message that is not complete yet. A tool call can split it. */
+  readonly #incomplete = new Map<string, number[]>();
 
   protected remark(text: string): Entry {
     return { type: "note", text };
@@ -114,7 +120,7 @@ export class Transcript extends SessionLog<Entry> {
         break;
       case "messageComplete":
         // Its deltas are there already, so nothing is lost if it was cut.
-        this.#fallSilent(kind.value.subagentId);
+        this.#completeMessage(kind.value);
         return;
       case "toolStarted":
         this.#fallSilent(kind.value.subagentId);
@@ -162,11 +168,21 @@ export class Transcript extends SessionLog<Entry> {
   #speak(type: Speech["type"], { text, subagentId }: v1.Delta): void {
     const index = this.#speaking[type].get(subagentId);
     if (index === undefined) {
-      this.#speaking[type].set(subagentId, this.#push({ type, text, subagentId }));
+      const row = this.#push({ type, text, subagentId });
+      this.#speaking[type].set(subagentId, row);
+      this.#incomplete.set(subagentId, [...(this.#incomplete.get(subagentId) ?? []), row]);
     } else {
       const before = this.rows.items[index] as Speech;
       this.rows.items[index] = { type, text: before.text + text, subagentId };
     }
+  }
+
+  #completeMessage({ subagentId, retracted }: v1.MessageComplete): void {
+    if (retracted) {
+      for (const row of this.#incomplete.get(subagentId) ?? []) this.rows.items[row] = RETRACTED;
+    }
+    this.#incomplete.delete(subagentId);
+    this.#fallSilent(subagentId);
   }
 
   #fallSilent(subagentId: string): void {
@@ -209,6 +225,7 @@ export class Transcript extends SessionLog<Entry> {
     if (!this.#queued.delete(turn.turn)) {
       this.#speaking.text.clear();
       this.#speaking.thought.clear();
+      this.#incomplete.clear();
       this.#tools.clear();
       this.approvals.clear();
       this.runningTokens.value = 0n;
