@@ -10,6 +10,10 @@ namespace grokd::grok {
 // wording varies, so unknown words are ERROR_KIND_UNSPECIFIED.
 v1::ErrorKind ClassifyError(absl::string_view message);
 
+// The same for the error that ends a stream, whose form says more. Never
+// ERROR_KIND_UNSPECIFIED.
+v1::ErrorKind ClassifyFinalError(absl::string_view message);
+
 }  // namespace grokd::grok
 
 #endif  // SERVICE_GROK_ERROR_MESSAGE_H_

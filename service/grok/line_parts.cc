@@ -1,91 +1,15 @@
 #include "service/grok/line_parts.h"
 
-#include <optional>
-#include <utility>
-
 #include "absl/strings/str_cat.h"
-#include "service/base/text.h"
-#include "service/grok/shell_output.h"
 
 namespace grokd::grok {
 namespace {
 
 using json::ForEachElement;
 using json::ForEachField;
-using json::Integer;
 using json::Object;
 using json::Text;
 using json::Value;
-
-// ACP's own fields have a title for people, and few kinds.
-void ParseToolMeta(Value meta, v1::ToolStarted& call) {
-  ForEachField(meta, [&](auto key, Value tool) {
-    if (key != "x.ai/tool") return;
-    ForEachField(tool, [&](auto key, Value value) {
-      if (key == "name") call.set_name(String(value));
-      if (key == "kind") call.set_kind(String(value));
-    });
-  });
-}
-
-void ParseContent(Value item, ToolUpdateLine& update) {
-  bool is_diff = false;
-  v1::Diff diff;
-  ForEachField(item, [&](auto key, Value value) {
-    if (key == "type") is_diff = Text(value) == "diff";
-    if (key == "path") diff.set_path(String(value));
-    if (key == "oldText") diff.set_old_text(String(value));
-    if (key == "newText") diff.set_new_text(String(value));
-    if (key != "content") return;
-    ForEachField(value, [&](auto key, Value value) {
-      if (key == "text") absl::StrAppend(&update.output, Text(value));
-    });
-  });
-  if (is_diff) update.diffs.push_back(std::move(diff));
-}
-
-v1::Location ParseLocation(Value item) {
-  v1::Location location;
-  ForEachField(item, [&](auto key, Value value) {
-    if (key == "path") location.set_path(String(value));
-    if (key == "line") location.set_line(static_cast<int>(Count(value)));
-  });
-  return location;
-}
-
-// Returns the output of a tool that keeps it here and not in `content`.
-std::string ParseRawOutput(Value raw_output, ToolUpdateLine& update) {
-  bool is_shell = false;
-  ShellSnapshot shell;
-  std::optional<int64_t> exit_code;
-  std::string output;
-  ForEachField(raw_output, [&](auto key, Value value) {
-    if (key == "type") is_shell = Text(value) == "Bash";
-    if (key == "output") shell.byte_array = json::Source(value);
-    if (key == "total_bytes") shell.total_bytes = Count(value);
-    if (key == "truncated") shell.truncated = json::IsTrue(value);
-    if (key == "timed_out") update.timed_out = json::IsTrue(value);
-    if (key == "exit_code") exit_code = Integer(value);
-    if (key == "stdout") output = ToUtf8(DecodeBytes(json::Source(value)));
-    if (key != "Content" && key != "Result") return;
-    ForEachField(value, [&](auto key, Value value) {
-      if (key == "content" || key == "output") output = String(value);
-    });
-  });
-  // Only a shell's exit code counts: grep's is 1 when nothing matches.
-  if (is_shell) {
-    update.shell = shell;
-    update.exit_code = exit_code;
-  }
-  return output;
-}
-
-ToolUpdateLine::Status ToStatus(absl::string_view status) {
-  using enum ToolUpdateLine::Status;
-  if (status == "in_progress") return kInProgress;
-  if (status == "completed") return kCompleted;
-  return status == "failed" ? kFailed : kNone;
-}
 
 v1::PlanEntry ParsePlanEntry(Value item) {
   v1::PlanEntry entry;
@@ -131,41 +55,6 @@ constexpr NoticeType kNoticeTypes[] = {
 };
 
 }  // namespace
-
-v1::ToolStarted ParseToolCall(Object line) {
-  v1::ToolStarted call;
-  ForEachField(line, [&](auto key, Value value) {
-    if (key == "toolCallId") call.set_tool_call_id(String(value));
-    if (key == "toolName") call.set_name(String(value));
-    if (key == "title" && call.name().empty()) call.set_name(String(value));
-    if (key == "kind") call.set_kind(String(value));
-    if (key == "rawInput") {
-      call.set_input_json(std::string(json::Source(value)));
-    }
-    if (key == "_meta") ParseToolMeta(value, call);
-  });
-  return call;
-}
-
-ToolUpdateLine ParseToolUpdate(Object line) {
-  ToolUpdateLine update;
-  std::string raw_output;
-  ForEachField(line, [&](auto key, Value value) {
-    if (key == "toolCallId") update.id = Text(value);
-    if (key == "status") update.status = ToStatus(Text(value));
-    if (key == "rawOutput") raw_output = ParseRawOutput(value, update);
-    if (key == "content" &&
-        update.status != ToolUpdateLine::Status::kInProgress) {
-      ForEachElement(value, [&](Value item) { ParseContent(item, update); });
-    }
-    if (key != "locations") return;
-    ForEachElement(value, [&](Value item) {
-      update.locations.push_back(ParseLocation(item));
-    });
-  });
-  if (!raw_output.empty()) update.output = std::move(raw_output);
-  return update;
-}
 
 v1::Plan ParsePlan(Object line) {
   v1::Plan plan;

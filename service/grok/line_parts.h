@@ -54,8 +54,6 @@ Result ParseDocument(absl::string_view line, Result (*parse)(json::Object)) {
   }
 }
 
-v1::ToolStarted ParseToolCall(json::Object line);
-ToolUpdateLine ParseToolUpdate(json::Object line);
 v1::Plan ParsePlan(json::Object line);
 v1::Usage ParseTokens(json::Value tokens);
 v1::Usage ParseUsage(json::Object line);

@@ -11,8 +11,10 @@
 #include "google/protobuf/util/json_util.h"
 #include "service/base/text.h"
 #include "service/events/usage.h"
+#include "service/grok/answer.h"
 #include "service/grok/error_message.h"
 #include "service/grok/options.h"
+#include "service/grok/schema.h"
 #include "service/process/supervisor.h"
 
 namespace grokd::grok {
@@ -43,13 +45,9 @@ Ending FromErrorLine(const std::string& message) {
   if (absl::StrContains(message, "max_tokens_truncation")) {
     return {v1::STOP_REASON_MAX_TOKENS, v1::ERROR_KIND_LIMIT, message};
   }
-  // A 429 alone is passed on in the server's words: "some_type: some text".
-  const size_t type_end =
-      message.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-");
-  const v1::ErrorKind kind = ClassifyError(message);
-  if (kind == v1::ERROR_KIND_UNSPECIFIED && type_end != std::string::npos &&
-      type_end > 0 && message[type_end] == ':') {
-    return Failure(v1::ERROR_KIND_RATE_LIMIT, message);
+  const v1::ErrorKind kind = ClassifyFinalError(message);
+  if (kind == v1::ERROR_KIND_REFUSED) {
+    return {v1::STOP_REASON_REFUSAL, kind, message};
   }
   return Failure(kind, message);
 }
@@ -93,8 +91,9 @@ Ending FromEndLine(const terms::TurnSpec& spec, const StreamSummary& stream,
             absl::StrCat("a tool needed approval (", stream.last_tool_failure,
                          ")", AdviceOnApproval(spec))};
   }
-  return Failure(v1::ERROR_KIND_UNSPECIFIED,
-                 absl::StrCat("the CLI's stop reason was \"", written, "\""));
+  return Failure(
+      reason == "cancelled" ? v1::ERROR_KIND_NO_ANSWER : v1::ERROR_KIND_CRASH,
+      absl::StrCat("the CLI's stop reason was \"", written, "\""));
 }
 
 // For a run that left no final line, or one that its exit contradicts.
@@ -113,17 +112,52 @@ Ending FromExit(const Evidence& evidence, absl::string_view when) {
                                     errors.empty() ? "" : ": ", errors));
 }
 
+// The stream has retries and subagents mixed in; the transcript does not.
+absl::string_view LastText(const StreamSummary& stream,
+                           const Evidence& evidence) {
+  if (!evidence.transcript) return stream.last_response;
+  return AfterSearches(evidence.transcript->answer, stream.searched);
+}
+
+// The answer to an `output_schema`, or why there is none.
+struct Structured {
+  absl::string_view json;
+  std::string error;
+};
+
+// The CLI parses the whole of the last response, so it rejects JSON that is in
+// a Markdown fence, or that follows the model's words before a search.
+Structured FindStructured(const terms::TurnSpec& spec,
+                          const StreamSummary& stream,
+                          const Evidence& evidence) {
+  if (!stream.final_line) return {};
+  const std::string& error = stream.final_line->structured_output_error;
+  if (!spec.has_output_schema() ||
+      !absl::StartsWith(error, "model output was not valid JSON")) {
+    return {stream.final_line->structured_output, error};
+  }
+  const absl::string_view json = Unfence(LastText(stream, evidence));
+  const absl::Status match =
+      CheckAgainstSchema(json, SchemaText(spec.output_schema()));
+  if (match.ok()) return {json};
+  if (absl::IsDataLoss(match)) return {.error = error};
+  return {.error =
+              absl::StrCat(absl::IsInvalidArgument(match)
+                               ? "output does not match the required schema: "
+                               : "the answer is not plain JSON, and ",
+                           match.message())};
+}
+
 // The CLI reports each of these as a plain success.
-Ending CheckSuccess(const terms::TurnSpec& spec, const FinalLine& last,
+Ending CheckSuccess(const terms::TurnSpec& spec, const Structured& structured,
                     const std::optional<LastExchange>& transcript) {
-  if (absl::StartsWith(last.structured_output_error, "invalid output schema")) {
-    return Failure(v1::ERROR_KIND_INVALID_REQUEST,
-                   last.structured_output_error);
+  if (absl::StartsWith(structured.error, "invalid output schema")) {
+    return Failure(v1::ERROR_KIND_INVALID_REQUEST, structured.error);
   }
-  if (!last.structured_output_error.empty()) {
-    return Failure(v1::ERROR_KIND_OUTPUT_SCHEMA, last.structured_output_error);
+  if (!structured.error.empty()) {
+    return Failure(v1::ERROR_KIND_OUTPUT_SCHEMA, structured.error);
   }
-  if (spec.has_output_schema() && last.structured_output.empty()) {
+  if (spec.has_output_schema() && structured.json.empty()) {
     return Failure(v1::ERROR_KIND_OUTPUT_SCHEMA,
                    "the agent gave no structured output");
   }
@@ -136,7 +170,7 @@ Ending CheckSuccess(const terms::TurnSpec& spec, const FinalLine& last,
     return Failure(v1::ERROR_KIND_INVALID_REQUEST,
                    absl::StrCat("the MCP server ", name, " failed: ", why));
   }
-  if (transcript->ends_in_tool_calls && last.structured_output.empty()) {
+  if (transcript->ends_in_tool_calls && structured.json.empty()) {
     return Failure(v1::ERROR_KIND_NO_ANSWER,
                    "the CLI ended the turn before the agent had answered");
   }
@@ -144,7 +178,7 @@ Ending CheckSuccess(const terms::TurnSpec& spec, const FinalLine& last,
 }
 
 Ending Decide(const terms::TurnSpec& spec, const StreamSummary& stream,
-              const Evidence& evidence) {
+              const Evidence& evidence, const Structured& structured) {
   if (evidence.imposed) return *evidence.imposed;
   if (evidence.breach) return *evidence.breach;
   if (!stream.final_line) {
@@ -158,29 +192,29 @@ Ending Decide(const terms::TurnSpec& spec, const StreamSummary& stream,
   if (!evidence.exit.succeeded() && !evidence.exit.was_cut_short) {
     return FromExit(evidence, " after it ended the turn");
   }
-  return CheckSuccess(spec, last, evidence.transcript);
+  return CheckSuccess(spec, structured, evidence.transcript);
 }
 
-// The stream has retries and subagents mixed in; the transcript does not. But
-// the transcript never has an answer that was cut short.
+// The transcript never has an answer that was cut short.
 absl::string_view Answer(const Ending& ending, const StreamSummary& stream,
                          const Evidence& evidence) {
   if (ending.reason == v1::STOP_REASON_MAX_TOKENS) return stream.last_response;
   if (evidence.imposed || !stream.final_line || stream.final_line->is_error) {
     return "";
   }
-  return evidence.transcript ? evidence.transcript->answer
-                             : stream.last_response;
+  return LastText(stream, evidence);
 }
 
-// A response's tokens are reported only once it is whole.
+// A response's tokens are reported only once it is whole, and those of a
+// compaction never are.
 bool MayHaveSpentMore(const Ending& ending, const StreamSummary& stream,
                       const Evidence& evidence) {
   const std::optional<FinalLine>& last = stream.final_line;
   if (!last) return evidence.exit.kind != process::Exit::Kind::kNotStarted;
   const bool broke_off = ending.reason == v1::STOP_REASON_MAX_TOKENS ||
                          !stream.last_response.empty();
-  return last->usage_is_incomplete || (last->is_error && broke_off);
+  return last->usage_is_incomplete || stream.has_compacted ||
+         (last->is_error && broke_off);
 }
 
 // The final line's total leaves out background subagents; the stream's sum
@@ -197,10 +231,11 @@ v1::Usage TotalUsage(const StreamSummary& stream) {
   return usage;
 }
 
-void SetStructuredOutput(const std::string& json, v1::Turn& turn) {
+void SetStructuredOutput(absl::string_view json, v1::Turn& turn) {
   google::protobuf::Value value;
   if (json.size() > kMaxStructuredBytes ||
-      !google::protobuf::util::JsonStringToMessage(json, &value).ok()) {
+      !google::protobuf::util::JsonStringToMessage(std::string(json), &value)
+           .ok()) {
     return;
   }
   const std::string bytes = value.SerializeAsString();
@@ -234,7 +269,8 @@ Outcome ToOutcome(const Ending& ending) {
 
 Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
               const Evidence& evidence) {
-  const Ending ending = Decide(spec, stream, evidence);
+  const Structured structured = FindStructured(spec, stream, evidence);
+  const Ending ending = Decide(spec, stream, evidence, structured);
   const std::optional<FinalLine>& last = stream.final_line;
   Outcome outcome = ToOutcome(ending);
   v1::Turn& turn = outcome.fields;
@@ -242,10 +278,9 @@ Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
   *turn.mutable_usage() = TotalUsage(stream);
   turn.mutable_usage()->set_incomplete(
       MayHaveSpentMore(ending, stream, evidence));
-  if (turn.state() == v1::TURN_STATE_SUCCEEDED && last &&
-      !last->structured_output.empty()) {
-    outcome.result.Append(last->structured_output);
-    SetStructuredOutput(last->structured_output, turn);
+  if (turn.state() == v1::TURN_STATE_SUCCEEDED && !structured.json.empty()) {
+    outcome.result.Append(structured.json);
+    SetStructuredOutput(structured.json, turn);
   } else {
     outcome.result.Append(Answer(ending, stream, evidence));
   }

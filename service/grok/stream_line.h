@@ -21,6 +21,13 @@ struct DeltaLine {
   absl::string_view text;  // In the parser's buffer, which is padded.
 };
 
+// `tool_call`.
+struct ToolCallLine {
+  v1::ToolStarted started;
+  // Whether the model's server runs it, in the middle of a model response.
+  bool is_on_server = false;
+};
+
 // A shell command's output so far, or the end of it.
 struct ShellSnapshot {
   absl::string_view byte_array;  // As JSON: "[104,105]".
@@ -40,6 +47,8 @@ struct ToolUpdateLine {
   std::string output;  // Left empty while in progress.
   std::vector<v1::Diff> diffs;
   std::vector<v1::Location> locations;
+  v1::Search search;  // It means nothing unless the tool is a search.
+  bool has_changed_plan = false;
 };
 
 // `end` or `error`, one of which is the last line of a run that is not killed.
@@ -62,7 +71,7 @@ struct ToolListLine {
 
 // std::monostate is a line of an unknown type, or one that is not JSON.
 using StreamLine =
-    std::variant<std::monostate, DeltaLine, v1::ToolStarted, ToolUpdateLine,
+    std::variant<std::monostate, DeltaLine, ToolCallLine, ToolUpdateLine,
                  v1::Plan, v1::Usage, v1::Notice, FinalLine, ToolListLine>;
 
 }  // namespace grokd::grok

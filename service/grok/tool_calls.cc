@@ -13,7 +13,7 @@ using Status = ToolUpdateLine::Status;
 
 constexpr size_t kMaxFailureBytes = 1024;
 
-v1::ToolFinished ToFinished(ToolUpdateLine update) {
+v1::ToolFinished ToFinished(absl::string_view tool, ToolUpdateLine update) {
   v1::ToolFinished finished;
   // The CLI calls a command completed whatever its exit code.
   finished.set_failed(update.status == Status::kFailed || update.timed_out ||
@@ -21,6 +21,9 @@ v1::ToolFinished ToFinished(ToolUpdateLine update) {
   if (update.exit_code) finished.set_exit_code(*update.exit_code);
   finished.set_output(std::move(update.output));
   for (v1::Diff& diff : update.diffs) *finished.add_diffs() = std::move(diff);
+  if (tool == "web_search" || tool == "x_search") {
+    *finished.mutable_search() = std::move(update.search);
+  }
   return finished;
 }
 
@@ -69,7 +72,7 @@ void ToolCalls::Update(ToolUpdateLine update, absl::Time now,
                         ? "a tool failed"
                         : std::string(Head(update.output, kMaxFailureBytes));
   }
-  Finish(call, ToFinished(std::move(update)), now, out);
+  Finish(call, ToFinished(call.name, std::move(update)), now, out);
 }
 
 void ToolCalls::Interrupt(absl::Time now, events::Batch& out) {

@@ -127,10 +127,11 @@ void Translator::Track(AcpLine& line) {
     acp_.may_wake = true;
   }
   acp_.open_work.erase(line.ended_work);
-  if (const auto* call = std::get_if<v1::ToolStarted>(&line.content)) {
+  if (const auto* call = std::get_if<ToolCallLine>(&line.content)) {
+    const std::string& name = call->started.name();
     acp_.has_called_tools = true;
-    acp_.has_scheduled |= call->name() == "scheduler_create";
-    acp_.may_wake |= acp_.has_scheduled || call->name() == "workflow";
+    acp_.has_scheduled |= name == "scheduler_create";
+    acp_.may_wake |= acp_.has_scheduled || name == "workflow";
   }
 }
 
@@ -146,30 +147,30 @@ void Translator::OnSubagent(const std::string& id, StreamLine line) {
                                             : message.mutable_text());
     absl::StrAppend(&text, delta->text);
     if (text.size() >= kMaxMessageBytes) CompleteMessageOf(id);
-  } else if (auto* call = std::get_if<v1::ToolStarted>(&line)) {
+  } else if (auto* call = std::get_if<ToolCallLine>(&line)) {
     CompleteMessageOf(id);
-    call->set_subagent_id(id);
-    tool_calls_.Start(std::move(*call), now_, *out_);
+    call->started.set_subagent_id(id);
+    tool_calls_.Start(std::move(call->started), now_, *out_);
   } else if (auto* update = std::get_if<ToolUpdateLine>(&line)) {
-    On(std::move(*update));
+    tool_calls_.Update(std::move(*update), now_, *out_);
   } else if (auto* usage = std::get_if<v1::Usage>(&line)) {
     CompleteMessageOf(id);
     CountResponse(std::move(*usage));
   } else if (auto* notice = std::get_if<v1::Notice>(&line)) {
-    CompleteMessageOf(id);
+    CompleteMessageOf(id, notice->kind() == v1::NOTICE_KIND_RETRY);
     if (notice->subagent_id().empty()) notice->set_subagent_id(id);
-    v1::Event event;
-    *event.mutable_notice() = std::move(*notice);
-    out_->Add(event);
+    AddNotice(std::move(*notice));
   }
 }
 
-void Translator::CompleteMessageOf(const std::string& subagent_id) {
+void Translator::CompleteMessageOf(const std::string& subagent_id,
+                                   bool retracted) {
   auto message = subagent_messages_.extract(subagent_id);
   if (!message) return;
   v1::Event event;
   *event.mutable_message_complete() = std::move(message.mapped());
   event.mutable_message_complete()->set_subagent_id(message.key());
+  event.mutable_message_complete()->set_retracted(retracted);
   out_->Add(event);
 }
 
@@ -181,17 +182,33 @@ inline void Translator::On(DeltaLine delta) {
   if (message.size() >= kMaxMessageBytes) CompleteMessage();
 }
 
-void Translator::On(v1::ToolStarted started) {
+void Translator::On(ToolCallLine call) {
+  if (!call.is_on_server || !has_searched_) summary_.searched = {};
+  has_searched_ = call.is_on_server;
+  if (has_searched_ && !text_.empty()) {
+    summary_.searched.before.emplace_back(text_.view());
+  }
   CompleteMessage();
   summary_.last_response.clear();
-  tool_calls_.Start(std::move(started), now_, *out_);
+  tool_calls_.Start(std::move(call.started), now_, *out_);
 }
 
 void Translator::On(ToolUpdateLine update) {
+  if (update.has_changed_plan &&
+      update.status == ToolUpdateLine::Status::kCompleted) {
+    ++plans_due_;
+  }
   tool_calls_.Update(std::move(update), now_, *out_);
 }
 
+// After the last response the CLI sends a plan that no tool call made. To stop
+// its own spinners, it shows the steps that are in progress as completed.
 void Translator::On(v1::Plan plan) {
+  if (plans_due_ > 0) {
+    --plans_due_;
+  } else if (summary_.responses > 0) {
+    return;
+  }
   v1::Event event;
   *event.mutable_plan() = std::move(plan);
   out_->Add(event);
@@ -201,6 +218,9 @@ void Translator::On(v1::Plan plan) {
 void Translator::On(v1::Usage usage) {
   ++acp_.steps;
   summary_.last_response.clear();
+  if (std::exchange(has_searched_, false)) {
+    summary_.searched.after = std::string(text_.view());
+  }
   CompleteMessage();
   CountResponse(std::move(usage));
 }
@@ -215,10 +235,19 @@ void Translator::CountResponse(v1::Usage usage) {
 
 void Translator::On(v1::Notice notice) {
   if (notice.kind() == v1::NOTICE_KIND_RETRY) {
-    CompleteMessage();
+    CompleteMessage(/*retracted=*/true);
     summary_.last_response.clear();
+    has_searched_ = false;
   }
   summary_.reached_max_steps |= notice.kind() == v1::NOTICE_KIND_MAX_STEPS;
+  AddNotice(std::move(notice));
+}
+
+void Translator::AddNotice(v1::Notice notice) {
+  summary_.has_compacted |=
+      notice.kind() == v1::NOTICE_KIND_COMPACTION_STARTED ||
+      notice.kind() == v1::NOTICE_KIND_COMPACTION_COMPLETED ||
+      notice.kind() == v1::NOTICE_KIND_COMPACTION_FAILED;
   v1::Event event;
   *event.mutable_notice() = std::move(notice);
   out_->Add(event);
@@ -243,10 +272,12 @@ void Translator::On(ToolListLine list) {
   summary_.tools->insert(last_tool_list_.begin(), last_tool_list_.end());
 }
 
-void Translator::CompleteMessage() {
+void Translator::CompleteMessage(bool retracted) {
   if (text_.empty() && thought_.empty()) return;
   using Message = v1::MessageComplete;
-  out_->AddWithTexts(v1::Event::kMessageCompleteFieldNumber, Message(),
+  Message label;
+  label.set_retracted(retracted);
+  out_->AddWithTexts(v1::Event::kMessageCompleteFieldNumber, label,
                      {{Message::kTextFieldNumber, text_.view()},
                       {Message::kThoughtFieldNumber, thought_.view()}});
   summary_.last_response = std::string(text_.view());

@@ -13,6 +13,7 @@
 #include "service/base/buffer.h"
 #include "service/events/batch.h"
 #include "service/grok/acp/line.h"
+#include "service/grok/answer.h"
 #include "service/grok/line_splitter.h"
 #include "service/grok/stream_line.h"
 #include "service/grok/tool_calls.h"
@@ -32,6 +33,10 @@ struct StreamSummary {
   std::optional<std::set<std::string>> tools;
   // The text of the latest model response, unless tool calls followed it.
   std::string last_response;
+  // The latest response with a search on the server, on the same condition.
+  SearchedResponse searched;
+  // Whether the CLI called the model to compact a conversation.
+  bool has_compacted = false;
   std::string last_tool_failure;
 };
 
@@ -86,11 +91,12 @@ class Translator {
   void OnAcpLines(absl::string_view lines);
   void Track(AcpLine& line);
   void OnSubagent(const std::string& id, StreamLine line);
-  void CompleteMessageOf(const std::string& subagent_id);
+  void CompleteMessageOf(const std::string& subagent_id,
+                         bool retracted = false);
 
   void On(std::monostate /*unknown*/) {}
   void On(DeltaLine delta);
-  void On(v1::ToolStarted started);
+  void On(ToolCallLine call);
   void On(ToolUpdateLine update);
   void On(v1::Plan plan);
   void On(v1::Usage usage);
@@ -99,7 +105,8 @@ class Translator {
   void On(ToolListLine list);
 
   void CountResponse(v1::Usage usage);
-  void CompleteMessage();
+  void AddNotice(v1::Notice notice);
+  void CompleteMessage(bool retracted = false);
 
   const int turn_;
   const bool is_acp_ = false;
@@ -108,6 +115,11 @@ class Translator {
   ToolCalls tool_calls_;
   Buffer text_;
   Buffer thought_;
+  // Whether the server has searched during the response that is under way.
+  bool has_searched_ = false;
+  // Tool calls that have changed the plan, and whose `plan` line is yet to
+  // come.
+  int plans_due_ = 0;
   std::vector<std::string> last_tool_list_;
   StreamSummary summary_;
   AcpState acp_;

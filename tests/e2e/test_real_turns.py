@@ -6,7 +6,7 @@ from harness import api
 from harness.agent import run_tools, succeeded
 from harness.model import answer, shell, tool
 
-pytestmark = pytest.mark.usefixtures("both_ways")
+pytestmark = pytest.mark.usefixtures("both_ways", "both_models")
 
 
 def test_the_agent_edits_a_file_and_the_result_is_its_final_answer(real, model, work, both_ways):
@@ -44,22 +44,26 @@ def test_edits_plans_thoughts_and_failed_commands_become_typed_events(real, mode
     assert "".join(output.text for output in real.events("s", "tool_output")) == "1\n2\n3\n"
 
 
-def test_usage_adds_up_over_steps_and_turns_and_an_unknown_cost_is_absent(real, model):
+def test_usage_adds_up_over_steps_and_turns_and_an_unknown_cost_is_absent(real, model, both_models):
     model.script(shell("true"), answer("Done."))
     first = real.Run(prompt="Two steps", session_id="s")
     real.Run(prompt="One step", session_id="s")
 
-    def usage(steps):
+    def usage(steps, priced=False):
+        cost = {"cost_usd_ticks": 10**8 * steps, "cost_usd": steps / 100} if priced else {}
         return api.Usage(
             input_tokens=1000 * steps,
             cache_read_input_tokens=200 * steps,
             output_tokens=40 * steps,
             reasoning_tokens=8 * steps,
             total_tokens=1240 * steps,
+            **cost,
         )
 
     assert real.events("s", "usage") == [usage(1)] * 3
-    assert (first.usage, real.Status(session_id="s").session.usage) == (usage(2), usage(3))
+    priced = both_models == "responses"
+    assert first.usage == usage(2, priced)
+    assert real.Status(session_id="s").session.usage == usage(3, priced)
 
 
 def test_text_that_a_retry_repeats_is_not_doubled_in_the_result(real, model):

@@ -86,6 +86,7 @@ TEST(Outcome, ReadsTheStopReasonsOfOldAndNewVersions) {
     const v1::Turn turn = Judged(Text("answer") + End(written));
     EXPECT_EQ(turn.stop_reason(), reason) << written;
     EXPECT_EQ(turn.has_error(), reason != STOP_REASON_END_TURN) << written;
+    EXPECT_EQ(turn.error().kind() != ERROR_KIND_UNSPECIFIED, turn.has_error());
     EXPECT_EQ(turn.result(), "answer") << written;
   }
 }
@@ -113,7 +114,11 @@ TEST(Outcome, IsAFailureThatNamesItsCauseUnlessAllTheEvidenceAgrees) {
        "status 1 after it ended the turn: oops"},
       {End(), {{kSignaled, 11}}, "", ERROR_KIND_CRASH, "signal 11"},
       {End(), {{kLost}}, "", ERROR_KIND_CRASH, "keeper was killed"},
-      {End() + ErrorLine("late"), {kClean}, "", ERROR_KIND_UNSPECIFIED, "late"},
+      {End() + ErrorLine("Internal error: late"),
+       {kClean},
+       "",
+       ERROR_KIND_CRASH,
+       "late"},
       {"", {{kNotStarted, ENOENT}}, "", ERROR_KIND_LAUNCH, "No such file"},
       {"",
        {{kExited, 1}, "bwrap: no namespace"},
@@ -184,7 +189,7 @@ TEST(Outcome, IsAFailureThatNamesItsCauseUnlessAllTheEvidenceAgrees) {
       {FailedTool("no file") + End("cancelled"),
        {kClean},
        "",
-       ERROR_KIND_UNSPECIFIED,
+       ERROR_KIND_NO_ANSWER,
        "\"cancelled\""},
   };
   for (const Case& test : kCases) {
@@ -227,7 +232,19 @@ TEST(Outcome, ClassifiesAnErrorAndSaysWhetherARetryMayHelp) {
        ERROR_KIND_MODEL_UNAVAILABLE, true},
       {"--effort: unknown effort level", ERROR_KIND_INVALID_REQUEST, false},
       {"slow_down: try later", ERROR_KIND_RATE_LIMIT, true},
-      {"Internal error: no luck at port 4290", ERROR_KIND_UNSPECIFIED, false},
+      {"Internal error: no luck at port 4290", ERROR_KIND_CRASH, true},
+      {"Try again soon", ERROR_KIND_RATE_LIMIT, true},
+      {"Ask a team admin to purchase more credits for higher limits",
+       ERROR_KIND_RATE_LIMIT, true},
+      {"You ran out of credits", ERROR_KIND_QUOTA, false},
+      {"Internal error: stream error (a): The prompt is too long",
+       ERROR_KIND_INVALID_REQUEST, false},
+      {"Internal error: No response from model for 600s",
+       ERROR_KIND_MODEL_UNAVAILABLE, true},
+      {"Invalid params: no", ERROR_KIND_INVALID_REQUEST, false},
+      {"Couldn't create session: no", ERROR_KIND_LAUNCH, false},
+      {"cannot open the session: Internal error", ERROR_KIND_LAUNCH, false},
+      {"", ERROR_KIND_CRASH, true},
   };
   for (const auto& [message, kind, retryable] : kCases) {
     const v1::TurnError error =

@@ -132,16 +132,17 @@ TEST(Translator, TakesNoSecondEventFromObjectsGluedOnOneLine) {
 TEST(Translator, ReadsNullsAsEmpty) {
   EXPECT_THAT(
       Typed({
+          R"({"type":"plan","entries":[null,{"content":null,"status":"new"}]})",
           R"({"type":"usage","usage":null})",
           R"({"type":"usage","usage":{"input_tokens":null,"output_tokens":2}})",
-          R"({"type":"plan","entries":[null,{"content":null,"status":"new"}]})",
           R"({"type":"available_commands","tools":null})",
           R"({"type":"tool_call","toolCallId":"a","toolName":null,"rawInput":null})",
           R"({"type":"tool_call_update","toolCallId":"a","status":"completed","content":[null],"locations":null})",
           R"({"type":"error","message":null,"usage":null})",
       }),
-      ElementsAre("usage { }", "usage { output_tokens: 2 total_tokens: 2 }",
-                  "plan { entries { } entries { } }",
+      ElementsAre("plan { entries { } entries { } }", "usage { }",
+                  "usage { output_tokens: 2 total_tokens: 2 }",
+
                   R"(tool_started { tool_call_id: "a" })",
                   R"(tool_finished { tool_call_id: "a" duration { } })",
                   "notice { kind: NOTICE_KIND_ERROR }"));

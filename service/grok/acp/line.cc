@@ -8,6 +8,7 @@
 #include "service/events/usage.h"
 #include "service/grok/json.h"
 #include "service/grok/line_parts.h"
+#include "service/grok/tool_lines.h"
 
 namespace grokd::grok {
 namespace {
@@ -83,7 +84,7 @@ StreamLine ParseContent(const std::string& type, Object update) {
   if (type == "agent_message_chunk") return ParseChunk(update, false);
   if (type == "agent_thought_chunk") return ParseChunk(update, true);
   if (type == "tool_call_update") return ParseToolUpdate(update);
-  if (type == "tool_call") return ParseToolCall(update);
+  if (type == "tool_call") return ParseToolStart(update);
   if (type == "response_completed") return ParseUsage(update);
   if (type == "plan") return ParsePlan(update);
   if (type == "available_commands_update") return ParseTools(update);
@@ -256,20 +257,35 @@ FinalLine ParseResult(Value result) {
   return last;
 }
 
+// An error's `data` has what the turn had spent, if it had spent anything.
+FinalLine ParseErrorData(Object data) {
+  FinalLine last;
+  ForEachField(data, [&](auto key, Value value) {
+    if (key == "promptUsage") ParseTotals(value, last);
+  });
+  return last;
+}
+
 FinalLine ParseError(const std::string& call_id, Value error) {
   std::string message;
   std::string data;
+  FinalLine last;
   ForEachField(error, [&](auto key, Value value) {
     if (key == "message") message = String(value);
     if (key != "data") return;
-    data = json::Is(value, json::Type::string)
-               ? String(value)
-               : std::string(json::Source(value));
+    if (json::Is(value, json::Type::string)) {
+      data = String(value);
+    } else {
+      const absl::string_view source = json::Source(value);
+      data = std::string(source);
+      if (!source.empty()) last = ParseDocument(source, ParseErrorData);
+    }
   });
   const bool is_set_up = !call_id.empty() && call_id != kPromptCallId;
-  return {.is_error = true,
-          .message = absl::StrCat(is_set_up ? "cannot " + call_id + ": " : "",
-                                  message, data.empty() ? "" : ": ", data)};
+  last.is_error = true;
+  last.message = absl::StrCat(is_set_up ? "cannot " + call_id + ": " : "",
+                              message, data.empty() ? "" : ": ", data);
+  return last;
 }
 
 AcpLine ParseMessage(Object message) {

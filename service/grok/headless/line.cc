@@ -8,6 +8,7 @@
 #include "service/events/usage.h"
 #include "service/grok/json.h"
 #include "service/grok/line_parts.h"
+#include "service/grok/tool_lines.h"
 
 namespace grokd::grok {
 namespace {
@@ -57,7 +58,7 @@ StreamLine ParseObject(Object line) {
   }
   line.reset().value();
   if (type == "tool_call_update") return ParseToolUpdate(line);
-  if (type == "tool_call") return ParseToolCall(line);
+  if (type == "tool_call") return ParseToolStart(line);
   if (type == "usage") return ParseUsage(line);
   if (type == "available_commands") return ParseToolList(line);
   if (type == "plan") return ParsePlan(line);

@@ -1,0 +1,24 @@
+// Checking a value against a JSON Schema.
+//
+// The CLI checks an answer that is plain JSON. This is for the answers that it
+// could not parse, and so did not check.
+
+#ifndef SERVICE_GROK_SCHEMA_H_
+#define SERVICE_GROK_SCHEMA_H_
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace grokd::grok {
+
+// Both arguments are JSON. The error is:
+//   DATA_LOSS         if `value` is not JSON;
+//   INVALID_ARGUMENT  if it does not match, with the place and the keyword;
+//   UNIMPLEMENTED     if it cannot be told. The schema then has a keyword that
+//                     is not supported, such as "pattern", or takes too long.
+absl::Status CheckAgainstSchema(absl::string_view value,
+                                absl::string_view schema);
+
+}  // namespace grokd::grok
+
+#endif  // SERVICE_GROK_SCHEMA_H_
