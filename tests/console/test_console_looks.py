@@ -50,6 +50,7 @@ def make_sessions(real, model, work):
         shell("git push origin fix-add"),
     )
     turn = {"session_id": "fix-add", "cwd": str(work), "labels": {"team": "payments"}}
+    turn["deny"] = ["Bash(git push --force *)"]
     real.Run(prompt="The test in test_calc.py fails. Fix the bug.", **turn)
     real.Start(prompt="Push it.", ask_approval=True, **turn)
     real.await_event("fix-add", "approval_requested")

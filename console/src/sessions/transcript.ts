@@ -106,6 +106,8 @@ export class Transcript extends SessionLog<Entry> {
   readonly #queued = new Map<number, number>();
   /** By speaker, the rows of the message that is not complete yet. A tool call can split it. */
   readonly #incomplete = new Map<string, number[]>();
+  /** The row of the agent's latest text in the running turn. */
+  #lastText: number | undefined;
 
   protected remark(text: string): Entry {
     return { type: "note", text };
@@ -171,6 +173,7 @@ export class Transcript extends SessionLog<Entry> {
       const row = this.#push({ type, text, subagentId });
       this.#speaking[type].set(subagentId, row);
       this.#incomplete.set(subagentId, [...(this.#incomplete.get(subagentId) ?? []), row]);
+      if (type === "text" && !subagentId) this.#lastText = row;
     } else {
       const before = this.rows.items[index] as Speech;
       this.rows.items[index] = { type, text: before.text + text, subagentId };
@@ -220,9 +223,20 @@ export class Transcript extends SessionLog<Entry> {
     if (isQueued) this.#queued.set(turn, index);
   }
 
+  /** A headless CLI does not mark a retry, so only the result tells where the answer begins. */
+  #dropTextBeforeAnswer({ state, result, truncated }: v1.Turn): void {
+    if (this.#lastText === undefined || state !== v1.TurnState.SUCCEEDED || truncated) return;
+    const last = this.rows.items[this.#lastText];
+    if (last?.type === "text" && result.trim() && last.text.endsWith(result)) {
+      this.rows.items[this.#lastText] = { ...last, text: result };
+    }
+  }
+
   #endTurn(turn: v1.Turn): void {
     // One that ends in the queue leaves the running turn as it is.
     if (!this.#queued.delete(turn.turn)) {
+      this.#dropTextBeforeAnswer(turn);
+      this.#lastText = undefined;
       this.#speaking.text.clear();
       this.#speaking.thought.clear();
       this.#incomplete.clear();

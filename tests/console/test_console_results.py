@@ -1,0 +1,75 @@
+"""What the transcript makes of retried model calls, searches and failures."""
+
+import json
+import shlex
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.model import answer, shell
+
+BROKEN_OFF = {"text": ["The answer is 41. ", "I will delete"], "then": "cut"}
+
+
+@pytest.mark.parametrize("options", [{}, {"keep_warm": "60s"}], ids=["headless", "warm"])
+def test_a_retried_call_leaves_only_the_real_answer(real, model, new_tab, work, options):
+    narration = {"text": ["I will look."], **shell("true")}
+    model.script(narration, BROKEN_OFF, answer("The answer is 42."))
+    real.Start(prompt="Go", session_id="s", cwd=str(work), **options)
+    tab = new_tab(real).sign_in().open("sessions", "s")
+
+    for _ in ("followed", "replayed"):
+        expect(tab.transcript.locator(".ending")).to_contain_text("Succeeded")
+        messages = tab.transcript.locator(".message")
+        expect(messages).to_have_text(["I will look.", "The answer is 42."])
+        tab.page.reload()
+    tab.click("Raw lines")
+    expect(tab.role("region", "Raw lines")).to_contain_text("I will delete")
+
+
+def test_a_search_shows_its_query_and_sources(real, model, new_tab, work):
+    model.script({"search": "I will search.", **answer("It is 1.3.")})
+    real.Run(prompt="Go", session_id="s", cwd=str(work), model="scripted-responses")
+    tab = new_tab(real).sign_in().open("sessions", "s")
+
+    queries = tab.transcript.locator(".search p")
+    expect(queries).to_have_text(["Searched for newest zlib", "Searched for zlib"])
+    link = tab.role("list", "Sources").get_by_role("link")
+    expect(link).to_have_attribute("href", "https://example.test/zlib")
+    expect(link).to_have_attribute("rel", "noopener noreferrer")
+    expect(tab.transcript.locator(".message")).to_have_text(["I will search.", "It is 1.3."])
+
+
+def test_only_a_source_on_the_web_is_a_link(service, tab):
+    links = ["https://other.invalid/a", "HTTP://other.invalid/<b>"]
+    others = ["javascript:alert(1)", "data:text/html,x", "//other.invalid", "/#/jobs", "http://"]
+    action = {"query": "<b>bold</b>", "sources": [{"url": url} for url in links + others]}
+    call = {"toolCallId": "1", "toolName": "Web search:"}
+    lines = [
+        {"type": "tool_call", **call},
+        {
+            "type": "tool_call_update",
+            **call,
+            "status": "completed",
+            "rawOutput": {"action": action},
+        },
+    ]
+    quoted = shlex.join(map(json.dumps, lines))
+    service.Run(prompt=f"printf '%s\\n' {quoted}; end", session_id="s")
+
+    sources = tab.open("sessions", "s").role("list", "Sources")
+    expect(sources.get_by_role("listitem")).to_have_text(links + others)
+    expect(sources.get_by_role("link")).to_have_text(links)
+    expect(tab.transcript.locator(".search p")).to_have_text("Searched for <b>bold</b>")
+
+
+@pytest.mark.parametrize(
+    ("status", "wording"), [(400, "Invalid request"), (402, "Credit or spending limit used up")]
+)
+def test_a_failed_turn_names_its_kind_of_error(real, model, new_tab, work, status, wording):
+    model.script({"status": status, "message": "The server said no."})
+    real.Run(prompt="Go", session_id="s", cwd=str(work))
+    ending = new_tab(real).sign_in().open("sessions", "s").transcript.locator(".ending")
+
+    expect(ending.locator("p")).to_contain_text(f"Turn 1 · {wording} ·")
+    expect(ending.locator(".callout")).to_contain_text("The server said no.")
