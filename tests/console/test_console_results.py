@@ -44,7 +44,7 @@ def test_only_a_source_on_the_web_is_a_link(service, tab):
     links = ["https://other.invalid/a", "HTTP://other.invalid/<b>"]
     others = ["javascript:alert(1)", "data:text/html,x", "//other.invalid", "/#/jobs", "http://"]
     action = {"query": "<b>bold</b>", "sources": [{"url": url} for url in links + others]}
-    call = {"toolCallId": "1", "toolName": "Web search:"}
+    call = {"toolCallId": "1", "toolName": "web_search"}
     lines = [
         {"type": "tool_call", **call},
         {

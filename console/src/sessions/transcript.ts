@@ -223,7 +223,7 @@ export class Transcript extends SessionLog<Entry> {
     if (isQueued) this.#queued.set(turn, index);
   }
 
-  /** A headless CLI does not mark a retry, so only the result tells where the answer begins. */
+  /** A headless turn does not mark every retry, but its result tells where the answer begins. */
   #dropTextBeforeAnswer({ state, result, truncated }: v1.Turn): void {
     if (this.#lastText === undefined || state !== v1.TurnState.SUCCEEDED || truncated) return;
     const last = this.rows.items[this.#lastText];
