@@ -6,7 +6,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "boost/json/src.hpp"  // The library's own code, compiled once here.
 #include "service/grok/options.h"
 
 namespace grokd::grok {

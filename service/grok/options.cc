@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "google/protobuf/util/json_util.h"
 #include "service/base/errors.h"
+#include "service/base/json_syntax.h"
 #include "service/base/status_macros.h"
 #include "service/base/times.h"
 #include "service/grok/environment.h"
@@ -28,10 +29,14 @@ absl::Status CheckSchema(const google::protobuf::Value& schema) {
     return InvalidField("output_schema", "is over the limit of 120 KiB");
   }
   simdjson::dom::parser parser;
-  if (!parser.parse(SchemaText(schema)).is_object()) {
-    return InvalidField("output_schema", "must be a JSON object");
-  }
-  return absl::OkStatus();
+  const std::string text = SchemaText(schema);
+  if (parser.parse(text).is_object()) return absl::OkStatus();
+  const absl::Status syntax = CheckJsonSyntax(text);
+  return InvalidField(
+      "output_schema",
+      syntax.ok()
+          ? "must be a JSON object"
+          : absl::StrCat("must be a JSON object, and has ", syntax.message()));
 }
 
 bool IsServerName(absl::string_view name) {

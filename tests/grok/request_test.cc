@@ -174,7 +174,10 @@ TEST(Options, BecomeFlagsThatACallersTextCannotAddTo) {
 
 TEST(Options, ThatTheCliWouldMisreadAreRefusedByName) {
   const Pair kCases[] = {
-      {"output_schema { string_value: '{' }", "must be a JSON object"},
+      {"output_schema { string_value: '{' }", "column 2: it ends too soon"},
+      {R"(output_schema { string_value: '{\n"é": 1,}' })",
+       "line 2, column 8: unexpected text: }"},
+      {"output_schema { string_value: '[]' }", "must be a JSON object"},
       {"output_schema { bool_value: true }", "must be a JSON object"},
       {"output_schema { string_value: '" + std::string(121 << 10, ' ') +
            "{}' }",

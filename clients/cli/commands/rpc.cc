@@ -9,7 +9,6 @@
 #include "absl/strings/str_split.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/context.h"
-#include "clients/cli/json_syntax.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output/json.h"
 #include "clients/cli/output/table.h"
@@ -17,6 +16,7 @@
 #include "clients/cli/symbols.h"
 #include "google/protobuf/dynamic_message.h"
 #include "service/base/files.h"
+#include "service/base/json_syntax.h"
 #include "service/base/status_macros.h"
 #include "service/base/user_input.h"
 

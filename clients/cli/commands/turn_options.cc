@@ -6,9 +6,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cli/json_syntax.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output/json.h"
+#include "service/base/json_syntax.h"
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
 #include "service/base/user_input.h"

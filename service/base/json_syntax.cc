@@ -1,18 +1,17 @@
-// The one file that includes Boost.JSON. Unlike Protobuf and simdjson, it tells
-// where a fault is.
+// Unlike Protobuf and simdjson, Boost.JSON tells where a fault is.
 
-#include "clients/cli/json_syntax.h"
+#include "service/base/json_syntax.h"
 
 #include <algorithm>
 #include <string>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "boost/json/src.hpp"
+#include "boost/json/src.hpp"  // The library's own code, compiled once here.
 #include "boost/nowide/utf/utf.hpp"
 #include "service/base/text.h"
 
-namespace grokd::cli {
+namespace grokd {
 namespace {
 
 constexpr size_t kMaxDepth = 1024;
@@ -46,4 +45,4 @@ absl::Status CheckJsonSyntax(absl::string_view text, int first_line) {
       ", column ", characters + 1, ": ", DescribeFault(text.substr(offset))));
 }
 
-}  // namespace grokd::cli
+}  // namespace grokd
