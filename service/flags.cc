@@ -28,7 +28,8 @@ ABSL_FLAG(std::string, data_dir, "",
 ABSL_FLAG(std::string, grok, "grok",
           "The Grok CLI: a path, or a name on PATH.");
 ABSL_FLAG(std::string, api_key_file, "",
-          "A file that holds the model's key, to use in place of XAI_API_KEY.");
+          "A file that holds the model's key, to use in place of XAI_API_KEY "
+          "and of the CLI's sign-in.");
 ABSL_FLAG(std::string, listen, "127.0.0.1:50051",
           "The TCP address, as HOST:PORT. Empty for none.");
 ABSL_FLAG(std::string, http, "",

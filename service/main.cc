@@ -96,9 +96,8 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
   if (!grok_home.empty() || GetEnv("HOME").empty()) {
     installation.environment["GROK_HOME"] = installation.home;
   }
-  if (!settings.api_key.empty()) {
-    installation.environment["XAI_API_KEY"] = settings.api_key;
-  }
+  if (!settings.api_key.empty())
+    grok::UseOnlyKey(settings.api_key, installation);
   for (const Path& secret :
        {settings.api_key_file, settings.tokens_file, settings.listener.tls_key,
         settings.webhooks.file}) {

@@ -47,6 +47,10 @@ struct Installation {
   sandbox::Policy sandbox;
 };
 
+// Makes every run call the model with `key`. The CLI would prefer a sign-in,
+// and bill that account, so it is shown none. The saved one is left as it is.
+void UseOnlyKey(const std::string& key, Installation& installation);
+
 }  // namespace grokd::grok
 
 #endif  // SERVICE_GROK_INSTALLATION_H_

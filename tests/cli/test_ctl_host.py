@@ -134,6 +134,17 @@ def test_doctor_finds_what_is_missing(bare, launch, root):
     assert (checks["cli"][0], checks["key"][0]) == ("ok", "ok")
 
 
+def test_doctor_says_whether_the_key_or_the_login_is_used(bare, real, root):
+    bare.environment["GROKD_ADDRESS"] = real.socket
+    (root / "home/.grok/auth.json").write_text("{}")
+    assert examine(bare)["key"][0] == "warning"
+
+    (root / "key").write_text("named")
+    real.flags["api_key_file"] = root / "key"
+    real.restart()
+    assert examine(bare)["key"] == ("ok", f"the key is in {root}/key")
+
+
 def test_doctor_with_no_service_checks_this_shell(bare):
     bare.environment |= {"GROKD_GROK": str(STAND_IN), "XAI_API_KEY": "k"}
     checks = examine(bare)

@@ -78,13 +78,21 @@ void CheckCli(const ServiceSettings& settings, Findings& findings) {
 
 // It looks for a key, and calls no model to try it.
 Finding CheckKey(const ServiceSettings& settings) {
-  for (const char* variable : grok::kKeyVariables) {
-    if (settings.Get(variable).empty()) continue;
-    return {"key", &kOk, absl::StrCat(variable, " is set")};
+  if (const std::string file = settings.Get("GROKD_API_KEY_FILE");
+      !file.empty()) {
+    return {"key", &kOk, "the key is in " + file};
   }
   const std::string home = settings.Get("GROK_HOME");
   const Path login =
       Path(home.empty() ? settings.Get("HOME") + "/.grok" : home) / "auth.json";
+  for (const char* variable : grok::kKeyVariables) {
+    if (settings.Get(variable).empty()) continue;
+    if (!Exists(login)) return {"key", &kOk, absl::StrCat(variable, " is set")};
+    return {"key", &kWarning,
+            absl::StrCat(variable, " is set, but the CLI prefers the login in ",
+                         login.native()),
+            "To use the key, give it to grokd with --api_key_file."};
+  }
   if (Exists(login)) return {"key", &kOk, "a login is in " + login.native()};
   return {"key", &kFailed, "XAI_API_KEY is not set, and there is no login",
           "Give grokd XAI_API_KEY, or run: grok login"};
