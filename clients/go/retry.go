@@ -2,6 +2,7 @@ package grokd
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -45,7 +46,14 @@ func (p *pacer) noteAnswer() {
 
 // pauseAfter returns nil when it is time for another attempt.
 func (p *pacer) pauseAfter(ctx context.Context, err error) error {
-	if status.Code(err) != codes.Unavailable || p.waited >= p.patience.limit() {
+	// The service refuses such a request before it does anything with it.
+	var failure *Error
+	isOverloaded := errors.As(err, &failure) && failure.Reason == "OVERLOADED"
+	if isOverloaded {
+		p.patience.wasAnswered.Store(true)
+	}
+	mayPass := isOverloaded || status.Code(err) == codes.Unavailable
+	if !mayPass || p.waited >= p.patience.limit() {
 		return err
 	}
 	delay := min(max(p.waited, firstDelay), maxDelay)

@@ -1,6 +1,7 @@
 """What every SDK does, whatever its language."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import grpc
 import pytest
@@ -20,6 +21,21 @@ def relay(call, service, root):
     call.environment["GROKD_ADDRESS"] = str(root / "relay.sock")
     yield relay
     relay.close()
+
+
+@contextmanager
+def serving(driver, root, **methods):
+    """Points `driver` at a GrokService whose unary `methods` take and give bytes."""
+    handlers = {name: grpc.unary_unary_rpc_method_handler(f) for name, f in methods.items()}
+    handler = grpc.method_handlers_generic_handler("grokd.v1.GrokService", handlers)
+    server = grpc.server(ThreadPoolExecutor(1), [handler])
+    driver.environment["GROKD_ADDRESS"] = f"unix:{root}/other.sock"
+    server.add_insecure_port(driver.environment["GROKD_ADDRESS"])
+    server.start()
+    try:
+        yield
+    finally:
+        server.stop(None).wait()
 
 
 def state(service, turn=1):
@@ -100,16 +116,37 @@ def test_a_call_that_a_closing_service_cancels_is_made_again(driver, root):
             context.abort(codes.pop(), "closing")
         return api.ListSessionsResponse(sessions=[{"session_id": "s"}]).SerializeToString()
 
-    methods = {"ListSessions": grpc.unary_unary_rpc_method_handler(list_sessions)}
-    handler = grpc.method_handlers_generic_handler("grokd.v1.GrokService", methods)
-    server = grpc.server(ThreadPoolExecutor(1), [handler])
-    driver.environment["GROKD_ADDRESS"] = f"unix:{root}/closing.sock"
-    server.add_insecure_port(driver.environment["GROKD_ADDRESS"])
-    server.start()
-    try:
+    with serving(driver, root, ListSessions=list_sessions):
         assert [session.session_id for session in driver("sessions")] == ["s"]
-    finally:
-        server.stop(None).wait()
+
+
+@pytest.mark.parametrize(("reason", "attempts"), [("OVERLOADED", 3), ("QUEUE_FULL", 1)])
+def test_of_exhausted_resources_only_overload_is_waited_out(driver, root, reason, attempts):
+    request_ids = []
+
+    def start(request, context):
+        request_ids.append(api.RunRequest.FromString(request).request_id)
+        if len(request_ids) == 3:
+            context.abort(grpc.StatusCode.NOT_FOUND, "admitted")
+        status = api.message("google.rpc.Status")(code=8, message="no room")
+        status.details.add().Pack(
+            api.message("google.rpc.ErrorInfo")(reason=reason, domain="grokd")
+        )
+        context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
+        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, status.message)
+
+    with serving(driver, root, Start=start):
+        failure = driver("stream", prompt="Go").failure()
+
+    assert failure.message == ("admitted" if reason == "OVERLOADED" else "no room")
+    assert request_ids == request_ids[:1] * attempts
+
+
+def test_a_sessions_terms_can_be_read_and_reset(call):
+    list(call("run", prompt="end", session_id="s", max_steps=3))
+    assert [session.terms.max_steps for session in call("sessions")] == [3]
+    list(call("run", prompt="end", session_id="s", reset_terms=True))
+    assert [session.terms.max_steps for session in call("sessions")] == [0]
 
 
 def test_a_lost_answer_does_not_run_the_turn_twice(call, service, relay):

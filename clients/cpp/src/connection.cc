@@ -83,9 +83,11 @@ std::shared_ptr<grpc::ChannelInterface> OpenChannel(
       arguments, std::move(interceptors));
 }
 
-// A service that shuts down cancels the calls that are left.
+// A service that shuts down cancels the calls that are left. One that is
+// overloaded refuses a request before it does anything with it.
 bool IsTransient(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsCancelled(status);
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+         ErrorReason(status) == "OVERLOADED";
 }
 
 }  // namespace

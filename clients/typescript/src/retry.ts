@@ -48,7 +48,11 @@ export class Backoff {
 
   /** Throws `error` if another attempt would not help, or patience has run out. */
   async pauseAfter(error: unknown, signal?: AbortSignal): Promise<void> {
-    const mayPass = error instanceof GrokdError && error.code === Code.Unavailable;
+    if (!(error instanceof GrokdError)) throw error;
+    // The service refuses such a request before it does anything with it.
+    const isOverloaded = error.reason === "OVERLOADED";
+    if (isOverloaded) this.patience.noteAnswer();
+    const mayPass = isOverloaded || error.code === Code.Unavailable;
     if (!mayPass || this.#waitedMs >= this.patience.ms) throw error;
     const jitter = (1 + Math.random()) / 2;
     const delayMs = Math.min(Math.max(this.#waitedMs, FIRST_DELAY_MS), MAX_DELAY_MS) * jitter;

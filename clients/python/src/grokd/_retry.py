@@ -42,7 +42,12 @@ class Backoff:
 
     def delay_after(self, error: GrokdError) -> float:
         """The seconds to pause for. Raises `error` if it is final, or patience has run out."""
-        if error.code not in _PASSING or self._waited >= self._patience.seconds:
+        # The service refuses such a request before it does anything with it.
+        is_overloaded = error.reason == "OVERLOADED"
+        if is_overloaded:
+            self._patience.note_answer()
+        may_pass = is_overloaded or error.code in _PASSING
+        if not may_pass or self._waited >= self._patience.seconds:
             raise error
         delay = min(max(self._waited, _FIRST_DELAY_SECONDS), _MAX_DELAY_SECONDS)
         delay *= random.uniform(0.5, 1)

@@ -55,7 +55,7 @@ class OutOfRangeError(GrokdError):
 
 
 class ResourceExhaustedError(GrokdError):
-    """The queue is full, or the request is too large."""
+    """The queue is full, the request is too large, or the service stayed overloaded."""
 
 
 class UnavailableError(GrokdError):
