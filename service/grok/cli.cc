@@ -15,6 +15,9 @@
 #include "service/grok/headless/run.h"
 #include "service/grok/invocation.h"
 #include "service/grok/options.h"
+#include "service/grok/removal.h"
+#include "service/grok/repair.h"
+#include "service/grok/search_index.h"
 
 namespace grokd::grok {
 namespace {
@@ -73,8 +76,12 @@ std::unique_ptr<Run> Cli::NewRun(const Conversation& conversation,
 
 Task<absl::Status> Cli::Fork(Conversation conversation, v1::Access access,
                              std::string fork_id) {
-  if (!LocateTranscript(installation_, conversation))
+  CO_RETURN_IF_ERROR(co_await loop_.Offload([&] {
+    return RepairTranscript(installation_, conversation, /*model=*/"");
+  }));
+  if (!LocateTranscript(installation_, conversation)) {
     co_return absl::OkStatus();
+  }
   CO_ASSIGN_OR_RETURN(const process::Command command,
                       co_await loop_.Offload([&] {
                         return headless::PrepareFork(
@@ -99,32 +106,41 @@ Task<absl::Status> Cli::Fork(Conversation conversation, v1::Access access,
   co_return MoveTranscript(*folder, installation_.PrivateSessions(fork));
 }
 
-Task<absl::Status> Cli::Delete(Conversation conversation,
-                               std::string source_id) {
-  // A conversation that is confined now may have had full turns, which left
-  // prompts in the shared history and search index.
-  const Path sessions = installation_.SharedSessions();
-  for (const std::string& owner : {conversation.id, source_id}) {
-    if (owner.empty()) continue;
-    const auto confined =
-        FindTranscript(installation_.PrivateSessions({owner}), conversation);
-    if (confined) CO_RETURN_IF_ERROR(MoveTranscript(*confined, sessions));
-  }
-  const std::optional<Path> folder = FindTranscript(sessions, conversation);
-  // The CLI also clears its search index. If it cannot, the folder still goes.
+Task<absl::Status> Cli::Delete(Conversation conversation, std::string source_id,
+                               bool is_last_in_cwd) {
+  const Remains remains = co_await loop_.Offload(
+      [&] { return FindRemains(installation_, conversation, source_id); });
+  // First, since only the conversation's own folder says which they are.
+  CO_RETURN_IF_ERROR(
+      co_await loop_.Offload([&] { return RemoveSubagents(remains); }));
+  // Only the CLI can delete a copy that it has synced to the user's account. If
+  // it fails, the files here still go.
   const auto command = Subcommand({"sessions", "delete", conversation.id});
-  if (folder && command.ok()) {
+  if (!remains.folders.empty() && command.ok()) {
     (co_await process::Run(loop_, supervisor_, *command, kCommandTimeout))
         .IgnoreError();
   }
-  co_return co_await loop_.Offload([&] {
-    if (folder) {
-      RETURN_IF_ERROR(RemoveTree(*folder));
-      RETURN_IF_ERROR(ErasePromptHistory(*folder, conversation));
-    }
-    RETURN_IF_ERROR(RemoveTree(installation_.AcpFiles(conversation)));
-    return RemoveTree(installation_.PrivateSessions(conversation));
+  CO_RETURN_IF_ERROR(co_await loop_.Offload([&] {
+    return RemoveConversation(installation_, conversation, remains,
+                              is_last_in_cwd);
+  }));
+  co_await EraseFromIndex(remains.ids);
+  co_return absl::OkStatus();
+}
+
+// One at a time, or each would hold a thread while it waited for the lock.
+Task<> Cli::EraseFromIndex(const std::set<std::string>& ids) {
+  while (is_erasing_) co_await WaitFor(loop_, kNever, erased_);
+  is_erasing_ = true;
+  const absl::Status status = co_await loop_.Offload([&] {
+    return EraseFromSearchIndex(installation_.SharedSessions(), ids);
   });
+  is_erasing_ = false;
+  erased_.Notify();
+  // The file is the CLI's cache, and may be locked, damaged or of a new kind.
+  if (!status.ok()) {
+    LogError("search_index_not_erased", {{"error", status.message()}});
+  }
 }
 
 absl::StatusOr<process::Command> Cli::Subcommand(

@@ -2,6 +2,7 @@
 #define SERVICE_GROK_CLI_H_
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,10 +36,13 @@ class Cli {
   Task<absl::Status> Fork(Conversation conversation, v1::Access access,
                           std::string fork_id);
 
-  // Removes all that the CLI keeps of a conversation. For a fork that may not
-  // have been finished, `source_id` is the conversation that it copies.
+  // Removes all that the CLI keeps of a conversation and its subagents, but for
+  // their git worktrees. For a fork that may not have been finished,
+  // `source_id` is the conversation that it copies. `is_last_in_cwd` says that
+  // no other session works in its directory.
   Task<absl::Status> Delete(Conversation conversation,
-                            std::string source_id = "");
+                            std::string source_id = "",
+                            bool is_last_in_cwd = false);
 
   const Installation& installation() const { return installation_; }
 
@@ -46,6 +50,8 @@ class Cli {
   // A command that needs no conversation.
   absl::StatusOr<process::Command> Subcommand(
       std::vector<std::string> arguments) const;
+
+  Task<> EraseFromIndex(const std::set<std::string>& ids);
 
   Loop& loop_;
   process::Supervisor& supervisor_;
@@ -55,6 +61,9 @@ class Cli {
   std::string version_is_of_;
   bool is_asking_version_ = false;
   Signal version_known_;
+
+  bool is_erasing_ = false;
+  Signal erased_;
 };
 
 }  // namespace grokd::grok

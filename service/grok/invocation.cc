@@ -8,6 +8,7 @@
 #include "service/base/status_macros.h"
 #include "service/grok/background_tasks.h"
 #include "service/grok/environment.h"
+#include "service/grok/repair.h"
 
 namespace grokd::grok {
 namespace {
@@ -120,6 +121,7 @@ absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
   RETURN_IF_ERROR(installation.sandbox.CheckConfinable(installation.directories,
                                                        cwd, spec.access()));
   Invocation run{{.argv = {program}, .directory = cwd}};
+  RETURN_IF_ERROR(RepairTranscript(installation, conversation, spec.model()));
   ASSIGN_OR_RETURN(run.resumes,
                    PlaceTranscript(installation, conversation, is_confined));
   if (const auto folder = LocateTranscript(installation, conversation)) {
@@ -156,6 +158,13 @@ std::optional<Path> LocateTranscript(const Installation& installation,
   }
   return FindTranscript(installation.PrivateSessions(conversation),
                         conversation);
+}
+
+bool IsFirstPrompt(const Installation& installation,
+                   const Conversation& conversation) {
+  const std::optional<Path> folder =
+      LocateTranscript(installation, conversation);
+  return !folder || !HasPrompt(*folder);
 }
 
 }  // namespace grokd::grok

@@ -28,9 +28,9 @@ struct Invocation {
   bool resumes = false;  // Whether the conversation has a transcript.
 };
 
-// Checks the directory, puts the transcript where the run will look for it, and
-// returns a command that has no arguments yet. The agent's tools call the
-// service with `agent_token`, unless it is empty.
+// Checks the directory, repairs the transcript, puts it where the run will look
+// for it, and returns a command that has no arguments yet. The agent's tools
+// call the service with `agent_token`, unless it is empty.
 absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
                                            const Conversation& conversation,
                                            const terms::TurnSpec& spec,
@@ -42,6 +42,12 @@ absl::StatusOr<Path> FindProgram(const Installation& installation);
 // The conversation's folder, whether its last run was confined or not.
 std::optional<Path> LocateTranscript(const Installation& installation,
                                      const Conversation& conversation);
+
+// Whether the next prompt will be the first that the model sees. A transcript
+// can be there without one: the CLI saves it before it saves the prompt, which
+// a stop can prevent, and it keeps a slash command from the model.
+bool IsFirstPrompt(const Installation& installation,
+                   const Conversation& conversation);
 
 }  // namespace grokd::grok
 

@@ -1,8 +1,10 @@
 #include "service/grok/transcript.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <ranges>
@@ -31,11 +33,6 @@ bool IsUnreserved(char c) {
 
 // A confined agent can write here, and must not lead the service elsewhere.
 bool IsUnlinked(const Path& path) { return RealPath(path) == path; }
-
-absl::StatusOr<std::string> ReadTail(const Path& path, size_t max_bytes) {
-  if (!IsUnlinked(path)) return absl::NotFoundError(path.native());
-  return ReadFileTail(path, max_bytes);
-}
 
 struct HistoryEntry {
   bool is_response = false;
@@ -112,7 +109,8 @@ void AddFailure(absl::string_view line,
 // Each run that has MCP servers logs their configuration, and then their fates.
 std::map<std::string, std::string> FindFailedServers(const Path& folder) {
   const std::string log =
-      ReadTail(folder / "events.jsonl", kMaxContextBytes).value_or("");
+      ReadTranscriptFile(folder / "events.jsonl", kMaxContextBytes)
+          .value_or("");
   std::map<std::string, std::string> failures;
   for (const absl::string_view line : absl::StrSplit(log, '\n')) {
     if (absl::StrContains(line, R"("type":"mcp_config_resolved")")) {
@@ -126,11 +124,27 @@ std::map<std::string, std::string> FindFailedServers(const Path& folder) {
 
 }  // namespace
 
-std::optional<Path> FindTranscript(const Path& sessions,
-                                   const Conversation& conversation) {
+std::optional<Path> FindDirectoryFolder(const Path& sessions, const Path& cwd) {
   const std::optional<Path> root = RealPath(sessions);
   if (!root) return std::nullopt;
+  const std::string name = PercentEncode(cwd.native(), IsUnreserved);
+  if (name.size() <= NAME_MAX) {
+    return IsUnlinked(*root / name) ? std::optional(*root / name)
+                                    : std::nullopt;
+  }
   // The CLI names the folder of a long directory by a hash.
+  for (const Path& folder : ListDirectory(*root)) {
+    const auto owner = ReadTranscriptFile(folder / ".cwd", PATH_MAX);
+    if (owner.ok() && *owner == cwd.native()) return folder;
+  }
+  return std::nullopt;
+}
+
+std::optional<Path> FindFolder(const Path& sessions,
+                               const Conversation& conversation) {
+  const std::optional<Path> root = RealPath(sessions);
+  if (!root) return std::nullopt;
+  // A hashed folder that MoveTranscript made does not name its directory.
   const std::string name =
       PercentEncode(conversation.cwd.native(), IsUnreserved);
   const std::vector<Path> parents = name.size() <= NAME_MAX
@@ -138,9 +152,39 @@ std::optional<Path> FindTranscript(const Path& sessions,
                                         : ListDirectory(*root);
   for (const Path& parent : parents) {
     Path folder = parent / conversation.id;
-    if (Exists(folder / "summary.json") && IsUnlinked(folder)) return folder;
+    if (IsDirectory(folder) && IsUnlinked(folder)) return folder;
   }
   return std::nullopt;
+}
+
+std::optional<Path> FindTranscript(const Path& sessions,
+                                   const Conversation& conversation) {
+  std::optional<Path> folder = FindFolder(sessions, conversation);
+  return folder && Exists(*folder / "summary.json") ? folder : std::nullopt;
+}
+
+absl::StatusOr<std::string> ReadTranscriptFile(const Path& path,
+                                               size_t max_bytes) {
+  if (!IsUnlinked(path)) return absl::NotFoundError(path.native());
+  return ReadFileTail(path, max_bytes);
+}
+
+absl::StatusOr<bool> TranscriptFileContains(const Path& path,
+                                            absl::string_view text) {
+  if (!IsUnlinked(path)) return false;
+  ASSIGN_OR_RETURN(const Fd file, OpenRegularFile(path, O_RDONLY));
+  // Each piece overlaps the next, so that `text` is whole in one of them.
+  std::string piece(kFirstWindowBytes + text.size(), '\0');
+  for (size_t offset = 0; offset < kLastWindowBytes;
+       offset += kFirstWindowBytes) {
+    const ssize_t size = pread(file.get(), piece.data(), piece.size(),
+                               static_cast<off_t>(offset));
+    if (size < 0) return SystemError(path.native());
+    if (size == 0) break;
+    if (absl::StrContains(absl::string_view(piece.data(), size), text))
+      return true;
+  }
+  return false;
 }
 
 absl::Status MoveTranscript(const Path& folder, const Path& sessions) {
@@ -157,12 +201,28 @@ absl::Status MoveTranscript(const Path& folder, const Path& sessions) {
   return absl::OkStatus();
 }
 
+bool HasPrompt(const Path& folder) {
+  const auto contains = [](const Path& file, absl::string_view text) {
+    return TranscriptFileContains(file, text).value_or(false);
+  };
+  const Path history = folder / "chat_history.jsonl";
+  // The CLI rebuilds a history that is missing or empty from its updates.
+  if (ReadTranscriptFile(history, 1).value_or("").empty()) {
+    return contains(folder / "updates.jsonl", R"("user_message_chunk")");
+  }
+  // Prompts in a rebuilt history have no index, but their answers are there.
+  return contains(history, R"("prompt_index":)") ||
+         contains(history, R"("type":"assistant")") ||
+         contains(history, R"("synthetic_reason":"compaction_meta")");
+}
+
 std::optional<LastExchange> ReadLastExchange(const Path& folder,
                                              bool with_servers) {
   std::optional<LastExchange> exchange;
   for (size_t window = kFirstWindowBytes; window <= kLastWindowBytes;
        window *= 4) {
-    const auto history = ReadTail(folder / "chat_history.jsonl", window);
+    const auto history =
+        ReadTranscriptFile(folder / "chat_history.jsonl", window);
     if (!history.ok() || SearchHistory(*history, exchange) ||
         history->size() < window) {
       break;
@@ -189,7 +249,7 @@ std::optional<Path> FindSkippedInstructions(const Path& folder,
   }
   if (!nearest) return std::nullopt;
   const auto context =
-      ReadTail(folder / "prompt_context.json", kMaxContextBytes);
+      ReadTranscriptFile(folder / "prompt_context.json", kMaxContextBytes);
   if (!context.ok() ||
       absl::StrContains(*context, JsonString(nearest->native()))) {
     return std::nullopt;
@@ -197,20 +257,27 @@ std::optional<Path> FindSkippedInstructions(const Path& folder,
   return nearest;
 }
 
-// In place, because other runs may be appending to the file.
-absl::Status ErasePromptHistory(const Path& folder,
-                                const Conversation& conversation) {
-  const Path path = folder.parent_path() / "prompt_history.jsonl";
+absl::Status BlankLines(const Path& path, const std::set<std::string>& marks) {
   if (!Exists(path)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string history, ReadFile(path));
   ASSIGN_OR_RETURN(const Fd file, OpenRegularFile(path, O_WRONLY));
-  const std::string mark = absl::StrCat(R"("session_id":")", conversation.id);
-  for (const absl::string_view line : absl::StrSplit(history, '\n')) {
-    if (!absl::StrContains(line, mark)) continue;
-    lseek(file.get(), line.data() - history.data(), SEEK_SET);
+  // The CLI holds this lock while it shortens its log, which moves the lines.
+  flock(file.get(), LOCK_EX);
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const auto is_in_line = [&](const std::string& mark) {
+      return absl::StrContains(line, mark);
+    };
+    if (std::ranges::none_of(marks, is_in_line)) continue;
+    lseek(file.get(), line.data() - text.data(), SEEK_SET);
     RETURN_IF_ERROR(WriteAll(file, std::string(line.size(), ' ')));
   }
   return absl::OkStatus();
+}
+
+absl::Status ErasePromptHistory(const Path& folder,
+                                const Conversation& conversation) {
+  return BlankLines(folder.parent_path() / "prompt_history.jsonl",
+                    {absl::StrCat(R"("session_id":")", conversation.id)});
 }
 
 }  // namespace grokd::grok

@@ -6,9 +6,12 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "service/base/files.h"
 
 namespace grokd::grok {
@@ -19,12 +22,32 @@ struct Conversation {
   Path cwd;
 };
 
-// The folder under `sessions`, if the CLI can resume the conversation from it.
+// The folder under `sessions` that holds the conversations of `cwd`.
+std::optional<Path> FindDirectoryFolder(const Path& sessions, const Path& cwd);
+
+// The conversation's folder under `sessions`, however little is in it.
+std::optional<Path> FindFolder(const Path& sessions,
+                               const Conversation& conversation);
+
+// The same, if it has the summary by which the CLI knows a conversation.
 std::optional<Path> FindTranscript(const Path& sessions,
                                    const Conversation& conversation);
 
+// The last `max_bytes` of a file in a folder. A confined agent can write there,
+// so a file that is reached through a link is NOT_FOUND, as a missing one is.
+absl::StatusOr<std::string> ReadTranscriptFile(const Path& path,
+                                               size_t max_bytes);
+
+// Whether such a file holds `text`. It reads no further than the first match.
+absl::StatusOr<bool> TranscriptFileContains(const Path& path,
+                                            absl::string_view text);
+
 // Moves a folder to its place under another `sessions`.
 absl::Status MoveTranscript(const Path& folder, const Path& sessions);
+
+// Whether the history that the model will be sent has a prompt, or the summary
+// that a compaction made of some.
+bool HasPrompt(const Path& folder);
 
 // The latest prompt and what answered it.
 struct LastExchange {
@@ -44,6 +67,10 @@ std::optional<LastExchange> ReadLastExchange(const Path& folder,
 // The nearest AGENTS.md in `cwd` or its repository, if the CLI did not load it.
 std::optional<Path> FindSkippedInstructions(const Path& folder,
                                             const Path& cwd);
+
+// Overwrites with spaces each line that has one of `marks`, if the file exists.
+// It is done in place, because other runs may be appending to the file.
+absl::Status BlankLines(const Path& path, const std::set<std::string>& marks);
 
 // Blanks the conversation's prompts in the history that the CLI keeps for each
 // directory, beside the folder.

@@ -113,12 +113,12 @@ Task<absl::Status> Housekeeper::RemoveFilesNow(const SessionRow& row) {
         const auto source =
             store::FindSession(snapshot, row.session.forked_from());
         if (source) source_id = source->session.grok_thread_id();
-        is_cwd_unused =
-            runtime_.directories.IsManaged(cwd) && !IsInUse(snapshot, cwd);
+        is_cwd_unused = !IsInUse(snapshot, cwd);
         return absl::OkStatus();
       }));
-  CO_RETURN_IF_ERROR(co_await runtime_.cli.Delete(conversation, source_id));
-  if (is_cwd_unused) {
+  CO_RETURN_IF_ERROR(
+      co_await runtime_.cli.Delete(conversation, source_id, is_cwd_unused));
+  if (is_cwd_unused && runtime_.directories.IsManaged(cwd)) {
     CO_RETURN_IF_ERROR(
         co_await runtime_.loop.Offload([&] { return RemoveTree(cwd); }));
   }

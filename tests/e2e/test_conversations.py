@@ -1,4 +1,4 @@
-"""Resuming, forking and deleting the real CLI's conversations."""
+"""Resuming, repairing and forking the real CLI's conversations."""
 
 import time
 
@@ -9,14 +9,11 @@ from harness import api
 from harness.agent import succeeded
 from harness.client import refused
 from harness.model import answer, shell
+from harness.service import eventually
 
 pytestmark = pytest.mark.usefixtures("both_ways")
 
-
-def files_that_hold(directory, text):
-    """Leaves out the CLI's search index, which does not overwrite the rows that it deletes."""
-    files = (f for f in directory.rglob("*") if f.is_file() and ".sqlite" not in f.name)
-    return [f for f in files if text.encode() in f.read_bytes()]
+ACCESSES = ["ACCESS_FULL", "ACCESS_WORKSPACE"]
 
 
 def test_a_conversation_goes_on_after_a_restart(real, model):
@@ -61,15 +58,111 @@ def test_a_session_goes_on_after_a_first_turn_killed_at_any_early_moment(real, m
         succeeded(real.Run(prompt="Again", session_id=session_id, timeout="60s"))
 
 
-def test_a_session_goes_on_from_a_half_made_transcript(real, root):
-    thread = real.Run(prompt="Hello", session_id="s").grok_thread_id
-    (summary,) = root.glob(f"home/.grok/sessions/*/{thread}/summary.json")
-    real.restart()  # A warm CLI would write the file again.
-    summary.unlink()
+@pytest.mark.parametrize("access", ACCESSES)
+def test_the_context_reaches_the_model_once_after_a_first_turn_stopped_early(
+    real, model, root, access
+):
+    for attempt in range(4):
+        session_id = real.Start(prompt="Stopped early", access=access).session_id
+        thread = real.Status(session_id=session_id).session.grok_thread_id
+        eventually(lambda thread=thread: list(root.glob(f"home/**/{thread}/summary.json")))
+        time.sleep(attempt * 0.01)
+        real.Stop(session_id=session_id)
+
+        for _ in range(2):
+            succeeded(real.Run(prompt="Again", session_id=session_id))
+            assert model.heard().count("<runtime_context>") == 1
+
+
+def test_the_context_reaches_the_model_after_a_first_turn_that_was_a_slash_command(real, model):
+    real.Run(prompt="/context", session_id="s", allow_slash_command=True)
+
+    succeeded(real.Run(prompt="Hello", session_id="s"))
+
+    assert model.heard().count("<runtime_context>") == 1
+
+
+def test_a_session_that_began_without_the_context_is_not_given_it_later(real, model):
+    real.Run(prompt="Hello", session_id="s", runtime_context=False)
+    real.Run(prompt="Again", session_id="s")
+    assert "<runtime_context>" not in model.heard()
+    model.script(answer("<summary>" + "The user said hello. " * 50 + "</summary>"))
+    real.Run(prompt="/compact", session_id="s", allow_slash_command=True)
+
+    succeeded(real.Run(prompt="Once more", session_id="s"))
+
+    assert "The user said hello" in model.heard() and "<runtime_context>" not in model.heard()
+
+
+def cut(file):
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+
+
+def empty(folder, *names):
+    for name in names:
+        (folder / name).write_bytes(b"")
+
+
+DAMAGE = {
+    "missing": lambda folder: (folder / "summary.json").unlink(),
+    "empty": lambda folder: empty(folder, "summary.json"),
+    "zeros": lambda folder: (folder / "summary.json").write_bytes(bytes(700)),
+    "all_cut": lambda folder: [cut(file) for file in folder.glob("*.json")],
+    "only_updates": lambda folder: empty(folder, "summary.json", "chat_history.jsonl"),
+}
+
+
+def first_turn(real, root, **fields):
+    """Runs it in the session "s", and returns its transcript's folder with no CLI left on it."""
+    thread = real.Run(prompt="My name is Ada", session_id="s", **fields).grok_thread_id
+    real.restart()
+    (summary,) = root.glob(f"home/.grok/**/{thread}/summary.json")
+    return summary.parent
+
+
+@pytest.mark.parametrize(
+    ("damage", "access"), [*((name, "ACCESS_FULL") for name in DAMAGE), ("empty", ACCESSES[1])]
+)
+def test_a_damaged_summary_is_rebuilt_from_the_history(real, model, root, damage, access):
+    DAMAGE[damage](first_turn(real, root, access=access))
+
+    for _ in range(2):
+        assert succeeded(real.Run(prompt="Who am I?", session_id="s")).result == "ok"
+
+    assert "My name is Ada" in model.heard() and model.heard().count("<runtime_context>") == 1
+    assert real.events("s", "notice") == []
+
+
+def test_a_summary_that_is_damaged_under_a_warm_cli_loses_nothing(real, model, root):
+    thread = real.Run(prompt="My name is Ada", session_id="s").grok_thread_id
+    empty(next(root.glob(f"home/.grok/sessions/*/{thread}")), "summary.json")
+
+    succeeded(real.Run(prompt="I live in Leeds", session_id="s"))
+    real.restart()
+    succeeded(real.Run(prompt="Who am I?", session_id="s"))
+
+    assert "My name is Ada" in model.heard() and "I live in Leeds" in model.heard()
+
+
+@pytest.mark.parametrize("access", ACCESSES)
+def test_a_damaged_summary_with_no_history_starts_afresh(real, model, root, access):
+    folder = first_turn(real, root, access=access)
+    empty(folder, "summary.json", "chat_history.jsonl", "updates.jsonl")
 
     succeeded(real.Run(prompt="Again", session_id="s"))
 
     assert [n.kind for n in real.events("s", "notice")] == [api.NOTICE_KIND_HISTORY_LOST]
+    assert model.heard().count("<runtime_context>") == 1
+
+
+@pytest.mark.parametrize("lost", [(), ("chat_history.jsonl", "updates.jsonl")], ids=len)
+def test_a_session_with_a_damaged_summary_can_be_forked(real, model, root, lost):
+    empty(first_turn(real, root), "summary.json", *lost)
+
+    real.ForkSession(session_id="s", new_session_id="fork")
+
+    succeeded(real.Run(prompt="Who am I?", session_id="fork"))
+    assert ("My name is Ada" in model.heard()) == (not lost)
 
 
 @pytest.mark.parametrize("name", ["/".join(["long" * 50] * 4), "sp ace/ünï%20#'\"$(x)"], ids=len)
@@ -97,17 +190,3 @@ def test_a_fork_shares_the_past_and_not_the_future(real, model, work, access):
     assert "Shared past" in model.heard() and "Only in the original" not in model.heard()
     with refused(StatusCode.ALREADY_EXISTS, reason="SESSION_EXISTS"):
         real.ForkSession(session_id="fork", new_session_id="fork")
-
-
-@pytest.mark.parametrize("access", ["ACCESS_FULL", "ACCESS_WORKSPACE"])
-def test_delete_removes_the_transcript_and_leaves_the_callers_directory(real, root, work, access):
-    (work / "mine").touch()
-    real.Run(prompt="Keep zebra", session_id="kept", cwd=str(work))
-    for each in ("ACCESS_FULL", access):
-        real.Run(prompt="Forget aardvark", session_id="s", cwd=str(work), access=each)
-    assert files_that_hold(root / "home", "aardvark")
-
-    real.DeleteSession(session_id="s")
-
-    assert files_that_hold(root / "home", "aardvark") == []
-    assert files_that_hold(root / "home", "zebra") and (work / "mine").exists()

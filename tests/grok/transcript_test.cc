@@ -71,6 +71,30 @@ TEST_F(Transcript, ReportsTheDroppedImagesOfTheLatestPromptAlone) {
   EXPECT_EQ(Read(dropped + Asked() + Answered("b")).value().dropped_images, "");
 }
 
+TEST_F(Transcript, HasAPromptOnlyIfTheModelWillSeeOne) {
+  const auto has_prompt = [&](const std::string& history) {
+    return HasPrompt(
+        scratch_.Write("thread/chat_history.jsonl", history).parent_path());
+  };
+  const std::string preamble = R"({"type":"user","content":"<user_info>"})"
+                               "\n";
+  EXPECT_FALSE(has_prompt(""));
+  scratch_.Write("thread/updates.jsonl",
+                 R"({"sessionUpdate":"user_message_chunk"})");
+  EXPECT_TRUE(has_prompt(""));
+  EXPECT_FALSE(has_prompt(preamble));
+  EXPECT_TRUE(has_prompt(preamble + Asked()));
+}
+
+TEST_F(Transcript, IsSearchedAcrossThePiecesInWhichItIsRead) {
+  for (size_t before = (128 << 10) - 7; before <= (128 << 10) + 1; ++before) {
+    const Path file =
+        scratch_.Write("file", std::string(before, ' ') + "needle");
+    EXPECT_TRUE(TranscriptFileContains(file, "needle").value()) << before;
+    EXPECT_FALSE(TranscriptFileContains(file, "needles").value());
+  }
+}
+
 TEST_F(Transcript, IsNotReadThroughALink) {
   scratch_.Link("thread/chat_history.jsonl",
                 scratch_.Write("other", Asked() + Answered("secret")));

@@ -150,7 +150,7 @@ if [[ $* == *--fork-session* || $1 == sessions ]]; then
   rmdir {root}/busy/$mark
 fi
 folder=$HOME/.grok/sessions/${{PWD//\\//%2F}}/$id
-mkdir -p "$folder" && touch "$folder/summary.json"
+mkdir -p "$folder" && echo '{{}}' > "$folder/summary.json"
 """)
     cli.chmod(0o755)
     (root / "busy").mkdir()

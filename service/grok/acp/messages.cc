@@ -140,6 +140,11 @@ std::string Prompt(const Conversation& conversation,
                {"_meta", std::move(meta)}});
 }
 
+std::string CloseSession(const Conversation& conversation) {
+  return Call("close the session", "_x.ai/session/close",
+              {{"sessionId", conversation.id}});
+}
+
 std::string Cancel(const Conversation& conversation) {
   return Line({{"method", "session/cancel"},
                {"params", object{{"sessionId", conversation.id}}}});

@@ -35,6 +35,9 @@ std::string SetEffort(const Conversation& conversation,
 std::string Prompt(const Conversation& conversation,
                    const terms::TurnSpec& spec, const std::string& text);
 
+// Answered once the CLI has saved the conversation and let go of it.
+std::string CloseSession(const Conversation& conversation);
+
 // A notification, which is not answered.
 std::string Cancel(const Conversation& conversation);
 

@@ -21,6 +21,8 @@ namespace {
 constexpr absl::Duration kSettlePatience = absl::Milliseconds(100);
 constexpr absl::Duration kSettleRecheck = absl::Milliseconds(5);
 
+constexpr absl::Duration kClosePatience = absl::Seconds(5);
+
 class AcpRun final : public Run {
  public:
   explicit AcpRun(const RunContext& context)
@@ -35,7 +37,7 @@ class AcpRun final : public Run {
     if (!spec().model().empty()) {
       calls_.push_back(SetModel(conversation(), spec().model()));
     }
-    AddTurnCalls(/*is_first_prompt=*/!launch.resumes);
+    AddTurnCalls();
     return launch;
   }
 
@@ -48,7 +50,7 @@ class AcpRun final : public Run {
       return "";
     }
     calls_.clear();
-    AddTurnCalls(/*is_first_prompt=*/false);
+    AddTurnCalls();
     return DescribeProcess(context_);
   }
 
@@ -75,6 +77,15 @@ class AcpRun final : public Run {
       background_deadline_ =
           loop().After(context_.installation.background_wait);
     }
+    // The CLI answers a slash command before it has saved what that did, such
+    // as a compaction, and this process is about to be killed.
+    if (IsSlashCommand(spec()) && has_prompted() && has_finished_work() &&
+        close_deadline_ == kNever) {
+      replies_before_close_ = heard().replies;
+      close_deadline_ = loop().After(kClosePatience);
+      Send(CloseSession(conversation()));
+    }
+    if (is_closing()) return close_deadline_;
     return loop().HasPassed(background_deadline_) ? kNever
                                                   : background_deadline_;
   }
@@ -114,9 +125,7 @@ class AcpRun final : public Run {
 
   // The next turn's translator could not make sense of half a line.
   bool IsOver() const override {
-    return is_answered() && !translator_.is_mid_line() &&
-           (heard().open_work.empty() || is_cancelled_ ||
-            loop().HasPassed(background_deadline_));
+    return has_finished_work() && !is_closing() && !translator_.is_mid_line();
   }
 
   Task<bool> IsReusable() override {
@@ -169,6 +178,14 @@ class AcpRun final : public Run {
 
   bool has_prompted() const { return calls_sent_ == calls_.size(); }
   bool is_answered() const { return stream().final_line.has_value(); }
+  bool has_finished_work() const {
+    return is_answered() && (heard().open_work.empty() || is_cancelled_ ||
+                             loop().HasPassed(background_deadline_));
+  }
+  bool is_closing() const {
+    return close_deadline_ != kNever && !loop().HasPassed(close_deadline_) &&
+           heard().replies == replies_before_close_;
+  }
   bool was_aborted() const {
     return is_answered() && stream().final_line->stop_reason == "cancelled";
   }
@@ -179,10 +196,12 @@ class AcpRun final : public Run {
     return spec().max_steps() > 0 && heard().steps > spec().max_steps();
   }
 
-  void AddTurnCalls(bool is_first_prompt) {
+  void AddTurnCalls() {
     if (spec().reasoning_effort() != v1::REASONING_EFFORT_UNSPECIFIED) {
       calls_.push_back(SetEffort(conversation(), spec().reasoning_effort()));
     }
+    const bool is_first_prompt =
+        IsFirstPrompt(context_.installation, conversation());
     calls_.push_back(
         Prompt(conversation(), spec(),
                ComposePrompt(spec(), conversation().cwd, is_first_prompt)));
@@ -249,6 +268,8 @@ class AcpRun final : public Run {
   bool is_cancelled_ = false;
   bool was_cancelled_at_end_ = false;
   Deadline background_deadline_ = kNever;
+  Deadline close_deadline_ = kNever;
+  size_t replies_before_close_ = 0;
 };
 
 }  // namespace

@@ -66,7 +66,8 @@ absl::StatusOr<Invocation> Prepare(const Installation& installation,
                    OptionFlags(spec, installation.environment));
   run.AddArguments(options);
   std::string& input = run.command.input;
-  input = ComposePrompt(spec, conversation.cwd, !run.resumes);
+  input = ComposePrompt(spec, conversation.cwd,
+                        IsFirstPrompt(installation, conversation));
   if (!spec.images().empty()) {
     input = boost::json::serialize(PromptBlocks(input, spec));
   }
