@@ -27,6 +27,10 @@ std::vector<v1::Event> Run::Inspect(Evidence& evidence) {
                        "is not trusted; set trust_folder in a new session")));
     }
   }
+  const std::vector<v1::Event> message = translator_.ReleaseMessage(
+      evidence.transcript ? absl::string_view(evidence.transcript->answer)
+                          : "");
+  notices.insert(notices.begin(), message.begin(), message.end());
   if (LeftBackgroundWork(evidence.errors)) {
     notices.push_back(events::NoticeEvent(
         v1::NOTICE_KIND_BACKGROUND_KILLED,

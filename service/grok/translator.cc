@@ -6,7 +6,9 @@
 #include <variant>
 
 #include "absl/functional/bind_front.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "service/base/text.h"
 #include "service/events/life_cycle.h"
 #include "service/events/usage.h"
@@ -21,6 +23,9 @@ constexpr size_t kMaxMessageBytes = 64 << 20;
 
 // The buffer of an ordinary message is kept for the next.
 constexpr size_t kMaxKeptBytes = 64 << 10;
+
+// The CLI waits some two seconds before it calls the model again.
+constexpr absl::Duration kShortestRetryPause = absl::Seconds(1);
 
 void Reset(Buffer& message) {
   if (message.size() > kMaxKeptBytes) message = Buffer();
@@ -42,6 +47,9 @@ int FieldOf(DeltaLine delta) {
 
 void Translator::Feed(absl::string_view bytes, absl::Time now,
                       events::Batch& out) {
+  if (watches_pauses_ && !text_.empty()) {
+    has_paused_ |= now - now_ >= kShortestRetryPause;
+  }
   Begin(now, out);
   splitter_.Feed(bytes, absl::bind_front(&Translator::OnLines, this));
 }
@@ -55,6 +63,23 @@ void Translator::Finish(absl::Time now, events::Batch& out) {
   }
   tool_calls_.Interrupt(now, out);
   summary_.last_tool_failure = tool_calls_.last_failure();
+}
+
+std::vector<v1::Event> Translator::ReleaseMessage(absl::string_view answer) {
+  if (!held_message_) return {};
+  std::vector<v1::Event> events(1);
+  v1::MessageComplete& held = *events[0].mutable_message_complete();
+  held = *std::exchange(held_message_, std::nullopt);
+  absl::string_view surplus = held.text();
+  if (answer.empty() || !absl::ConsumeSuffix(&surplus, answer) ||
+      absl::StripAsciiWhitespace(surplus).empty()) {
+    return events;
+  }
+  held.set_retracted(true);
+  const std::string text(answer);
+  events.emplace_back().mutable_text_delta()->set_text(text);
+  events.emplace_back().mutable_message_complete()->set_text(text);
+  return events;
 }
 
 void Translator::Begin(absl::Time now, events::Batch& out) {
@@ -76,6 +101,7 @@ void Translator::OnLines(absl::string_view lines, size_t dropped_bytes) {
   }
   while (!lines.empty()) {
     const DeltaRun run = ParseDeltaRun(lines);
+    if (!run.deltas.empty()) CompleteHeldMessage();
     for (const DeltaLine delta : run.deltas) {
       CountLine();
       On(delta);
@@ -90,8 +116,10 @@ void Translator::OnLines(absl::string_view lines, size_t dropped_bytes) {
 
 size_t Translator::OnFirstLine(absl::string_view lines) {
   const absl::string_view line = lines.substr(0, lines.find('\n'));
+  StreamLine content = ParseLine(line);
+  if (std::holds_alternative<DeltaLine>(content)) CompleteHeldMessage();
   CountLine();
-  std::visit([this](auto parsed) { On(std::move(parsed)); }, ParseLine(line));
+  std::visit([this](auto& parsed) { On(std::move(parsed)); }, content);
   return line.size() + 1;
 }
 
@@ -183,6 +211,7 @@ inline void Translator::On(DeltaLine delta) {
 }
 
 void Translator::On(ToolCallLine call) {
+  CompleteHeldMessage();
   if (!call.is_on_server || !has_searched_) summary_.searched = {};
   has_searched_ = call.is_on_server;
   if (has_searched_ && !text_.empty()) {
@@ -221,6 +250,8 @@ void Translator::On(v1::Usage usage) {
   if (std::exchange(has_searched_, false)) {
     summary_.searched.after = std::string(text_.view());
   }
+  CompleteHeldMessage();
+  if (has_paused_) HoldMessage();
   CompleteMessage();
   CountResponse(std::move(usage));
 }
@@ -283,6 +314,22 @@ void Translator::CompleteMessage(bool retracted) {
   summary_.last_response = std::string(text_.view());
   Reset(text_);
   Reset(thought_);
+  has_paused_ = false;
+}
+
+void Translator::HoldMessage() {
+  summary_.last_response = std::string(text_.view());
+  held_message_.emplace();
+  held_message_->set_text(summary_.last_response);
+  held_message_->set_thought(std::string(thought_.view()));
+  Reset(text_);
+  Reset(thought_);
+  has_paused_ = false;
+}
+
+void Translator::CompleteHeldMessage() {
+  if (!held_message_) return;
+  for (const v1::Event& event : ReleaseMessage("")) out_->Add(event);
 }
 
 }  // namespace grokd::grok

@@ -58,22 +58,31 @@ struct AcpState {
 // each the typed events that it causes.
 //
 // It is pure. It does no I/O and reads no clock, no input is an error, and how
-// the bytes are divided among calls makes no difference to the events.
+// the bytes are divided among calls makes no difference to the events. The time
+// between calls matters only to ReleaseMessage.
 class Translator {
  public:
   explicit Translator(int turn, size_t max_line_bytes = kMaxLineBytes)
       : turn_(turn), splitter_(max_line_bytes) {}
 
   // For a turn in `format`, of the conversation that the CLI calls `thread_id`.
+  // Its caller must call ReleaseMessage after Finish.
   Translator(int turn, v1::LineFormat format, std::string thread_id)
       : turn_(turn),
         is_acp_(format == v1::LINE_FORMAT_ACP),
+        watches_pauses_(!is_acp_),
         thread_id_(std::move(thread_id)) {}
 
   void Feed(absl::string_view bytes, absl::Time now, events::Batch& out);
 
   // Ends the stream: completes an open message and finishes open tool calls.
   void Finish(absl::Time now, events::Batch& out);
+
+  // A headless stream does not mark a retry: the text pauses and starts again.
+  // So a message that paused is completed only when more of the turn follows,
+  // or else here, where the transcript's `answer` can tell. If that is only the
+  // end of the message, this retracts the message and gives the answer anew.
+  std::vector<v1::Event> ReleaseMessage(absl::string_view answer);
 
   const StreamSummary& summary() const { return summary_; }
   const AcpState& acp() const { return acp_; }
@@ -107,14 +116,19 @@ class Translator {
   void CountResponse(v1::Usage usage);
   void AddNotice(v1::Notice notice);
   void CompleteMessage(bool retracted = false);
+  void HoldMessage();
+  void CompleteHeldMessage();
 
   const int turn_;
   const bool is_acp_ = false;
+  const bool watches_pauses_ = false;
   const std::string thread_id_;
   LineSplitter splitter_;
   ToolCalls tool_calls_;
   Buffer text_;
   Buffer thought_;
+  bool has_paused_ = false;  // Of the message in `text_` and `thought_`.
+  std::optional<v1::MessageComplete> held_message_;
   // Whether the server has searched during the response that is under way.
   bool has_searched_ = false;
   // Tool calls that have changed the plan, and whose `plan` line is yet to

@@ -34,6 +34,8 @@ grok::Outcome ConcludeInterrupted(store::Transaction& transaction,
   Replay(transaction, key, turn.cursor(), translator);
   const auto closing = std::make_shared<events::Batch>();
   translator.Finish(transaction.now(), *closing);
+  for (const v1::Event& held : translator.ReleaseMessage(""))
+    closing->Add(held);
   closing->Close();
   if (closing->events() > 0) {
     events.Append(transaction, key.session, closing, events::Activity::kBusy);

@@ -66,13 +66,26 @@ def test_usage_adds_up_over_steps_and_turns_and_an_unknown_cost_is_absent(real, 
     assert real.Status(session_id="s").session.usage == usage(3, priced)
 
 
-def test_text_that_a_retry_repeats_is_not_doubled_in_the_result(real, model):
-    model.script({"text": ["Hello wor"], "then": "cut"}, answer("Hello world"))
+def test_the_text_of_a_retried_call_is_retracted_and_is_no_part_of_the_answer(real, model):
+    model.script({"text": ["Goodb"], "then": "cut"}, answer("Hello world"))
 
     turn = succeeded(real.Run(prompt="Greet", session_id="s"))
 
-    assert "".join(delta.text for delta in real.events("s", "text_delta")) == "Hello worHello world"
-    assert turn.result == "Hello world"
+    void, whole = real.events("s", "message_complete")
+    assert void.retracted and void.text.startswith("Goodb")
+    assert whole == api.MessageComplete(text="Hello world") and turn.result == whole.text
+    assert "".join(delta.text for delta in real.events("s", "text_delta")) == void.text + whole.text
+
+
+def test_a_model_that_only_pauses_has_nothing_retracted(real, model):
+    slow = {"text": ["Once. ", "Once. "], "gap": 1.1}
+    model.script({**slow, **shell("true")}, slow)
+
+    turn = succeeded(real.Run(prompt="Dawdle", session_id="s"))
+
+    kinds = [event.WhichOneof("kind") for event in real.events("s")]
+    assert kinds.index("message_complete") < kinds.index("tool_started")
+    assert real.events("s", "message_complete") == [api.MessageComplete(text=turn.result)] * 2
 
 
 def test_a_background_subagent_that_speaks_last_is_not_the_result(real, model, work):

@@ -279,5 +279,33 @@ TEST(ShellOutput, AccountsForEveryByteAsTextOrAsSkipped) {
   }
 }
 
+TEST(Translator, RetractsTheTextOfASubagentsRetriedCallAndNotItsParents) {
+  const auto update = [](absl::string_view thread, absl::string_view fields) {
+    return absl::StrCat(R"({"method":"m","params":{"sessionId":")", thread,
+                        R"(","update":{"sessionUpdate":)", fields, "}}}\n");
+  };
+  const char* chunk = R"("agent_message_chunk","content":{"text":"a"})";
+  const std::string stream =
+      update(kThreadId, chunk) + update("child", chunk) +
+      update("child", R"("retry_state","type":"retrying")");
+  Lines messages;
+  for (const v1::Event& event : Translate({stream}, {.is_acp = true}).events) {
+    if (event.has_message_complete()) messages.push_back(BodyOf(event));
+  }
+  EXPECT_THAT(
+      messages,
+      ElementsAre(
+          R"(message_complete { text: "a" subagent_id: "child" retracted: true })",
+          R"(message_complete { text: "a" })"));
+}
+
+TEST(Translator, LetsNoMcpCallPassForAToolOfTheCli) {
+  EXPECT_THAT(
+      Typed(
+          {R"({"type":"tool_call","toolCallId":"a","toolName":"use_tool","rawInput":{"tool_name":"grep"}})"})
+          .front(),
+      testing::HasSubstr(R"(name: "use_tool")"));
+}
+
 }  // namespace
 }  // namespace grokd::grok

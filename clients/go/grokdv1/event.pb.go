@@ -627,8 +627,8 @@ type isEvent_Kind interface {
 
 type Event_TextDelta struct {
 	// More of the agent's text. If the CLI retries a model call, the text
-	// starts again, with no marker in a headless turn: `Turn.result` is the
-	// answer to trust.
+	// starts again: see `MessageComplete.retracted`. A headless turn marks that
+	// only in its last response. `Turn.result` is the answer to trust.
 	TextDelta *Delta `protobuf:"bytes,8,opt,name=text_delta,json=textDelta,proto3,oneof"`
 }
 

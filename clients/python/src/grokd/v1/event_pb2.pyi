@@ -228,8 +228,8 @@ class Event(_message.Message):
     @_builtins.property
     def text_delta(self) -> Global___Delta:
         """More of the agent's text. If the CLI retries a model call, the text
-        starts again, with no marker in a headless turn: `Turn.result` is the
-        answer to trust.
+        starts again: see `MessageComplete.retracted`. A headless turn marks that
+        only in its last response. `Turn.result` is the answer to trust.
         """
 
     @_builtins.property

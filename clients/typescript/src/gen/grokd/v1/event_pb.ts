@@ -96,8 +96,8 @@ export type Event = Message<"grokd.v1.Event"> & {
   kind: {
     /**
      * More of the agent's text. If the CLI retries a model call, the text
-     * starts again, with no marker in a headless turn: `Turn.result` is the
-     * answer to trust.
+     * starts again: see `MessageComplete.retracted`. A headless turn marks that
+     * only in its last response. `Turn.result` is the answer to trust.
      *
      * @generated from field: grokd.v1.Delta text_delta = 8;
      */
