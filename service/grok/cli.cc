@@ -130,13 +130,10 @@ Task<absl::Status> Cli::Delete(Conversation conversation, std::string source_id,
 
 // One at a time, or each would hold a thread while it waited for the lock.
 Task<> Cli::EraseFromIndex(const std::set<std::string>& ids) {
-  while (is_erasing_) co_await WaitFor(loop_, kNever, erased_);
-  is_erasing_ = true;
+  const TaskMutex::Guard guard = co_await erasing_.Lock(loop_);
   const absl::Status status = co_await loop_.Offload([&] {
     return EraseFromSearchIndex(installation_.SharedSessions(), ids);
   });
-  is_erasing_ = false;
-  erased_.Notify();
   // The file is the CLI's cache, and may be locked, damaged or of a new kind.
   if (!status.ok()) {
     LogError("search_index_not_erased", {{"error", status.message()}});

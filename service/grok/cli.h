@@ -10,6 +10,7 @@
 #include "grokd/v1/session.pb.h"
 #include "service/async/loop.h"
 #include "service/async/signal.h"
+#include "service/async/task_mutex.h"
 #include "service/grok/installation.h"
 #include "service/grok/run.h"
 #include "service/process/supervisor.h"
@@ -62,8 +63,7 @@ class Cli {
   bool is_asking_version_ = false;
   Signal version_known_;
 
-  bool is_erasing_ = false;
-  Signal erased_;
+  TaskMutex erasing_;
 };
 
 }  // namespace grokd::grok

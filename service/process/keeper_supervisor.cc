@@ -62,7 +62,8 @@ class KeeperSupervisor::KeptChild final
   KeptChild(KeeperSupervisor& supervisor, Spawned spawned, Fd pidfd)
       : supervisor_(supervisor),
         pid_(spawned.pid),
-        keeper_(supervisor.loop_.context().get_executor(), spawned.pid, pidfd.Release()),
+        keeper_(supervisor.loop_.context().get_executor(), spawned.pid,
+                pidfd.Release()),
         output_(supervisor.loop_.context(), spawned.output.Release()),
         error_pipe_(supervisor.loop_.context(), spawned.errors.Release()),
         input_(supervisor.loop_.context()),
@@ -219,13 +220,14 @@ absl::StatusOr<std::shared_ptr<Child>> KeeperSupervisor::Start(
   // Boost would open this itself, and throw if descriptors had run out.
   Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, spawned.pid, 0)));
   if (!pidfd.valid()) {
-    const absl::Status error = absl::ErrnoToStatus(errno, "pidfd_open");
+    absl::Status error = absl::ErrnoToStatus(errno, "pidfd_open");
     spawned.control = Fd();  // The keeper then ends what it has just begun.
     waitpid(spawned.pid, nullptr, 0);
     return error;
   }
   known_children_.insert(spawned.pid);
-  auto child = std::make_shared<KeptChild>(*this, std::move(spawned), std::move(pidfd));
+  auto child =
+      std::make_shared<KeptChild>(*this, std::move(spawned), std::move(pidfd));
   child->Watch();
   return child;
 }

@@ -9,7 +9,7 @@ import pytest
 from grokctl import COLOR, emit
 
 from harness import api
-from harness.model import answer, shell
+from harness.model import answer, shell, tool
 from harness.paths import CAPTURES
 
 CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
@@ -130,3 +130,10 @@ def test_no_control_character_reaches_the_terminal_by_any_command(ctl, service, 
             assert "AZ" in shown or "\\u001b" in shown, command
     assert not CONTROL.search(ctl.shown("events").raw)
     assert ctl.json("status", name)["session"]["session_id"] == name
+
+
+def test_a_change_of_only_the_final_newline_is_named(bare, real, model, work):
+    bare.environment["GROKD_ADDRESS"] = real.socket
+    (work / "last").write_text("a\nb")
+    model.script(tool("write", file_path="last", content="a\nb\n"), answer("Done."))
+    assert "    + (a final newline)" in bare.shown("run", "Go").lines

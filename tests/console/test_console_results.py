@@ -6,7 +6,7 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from harness.model import answer, shell
+from harness.model import answer, shell, tool
 
 BROKEN_OFF = {"text": ["The answer is 41. ", "I will delete"], "then": "cut"}
 
@@ -73,3 +73,13 @@ def test_a_failed_turn_names_its_kind_of_error(real, model, new_tab, work, statu
 
     expect(ending.locator("p")).to_contain_text(f"Turn 1 · {wording} ·")
     expect(ending.locator(".callout")).to_contain_text("The server said no.")
+
+
+def test_a_change_of_only_the_final_newline_has_a_diff(real, model, new_tab, work):
+    (work / "last").write_text("a\nb")
+    model.script(tool("write", file_path="last", content="a\nb\n"), answer("Done."))
+    real.Run(prompt="Go", session_id="s", cwd=str(work))
+
+    diff = new_tab(real).sign_in().open("sessions", "s").transcript.locator(".diff")
+
+    expect(diff.locator("pre")).to_have_text(["a", "- b", "\\ No newline at end of file", "+ b"])

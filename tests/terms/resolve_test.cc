@@ -68,7 +68,11 @@ TEST(Fields, AreEncodedAlikeInAllThreeMessages) {
       const auto* asked = v1::RunRequest::descriptor()->FindFieldByName(name);
       ASSERT_NE(asked, nullptr) << name;
       EXPECT_EQ(field->number(), asked->number()) << name;
-      EXPECT_EQ(field->type(), asked->type()) << name;
+      // `bytes` is encoded as `string` is.
+      EXPECT_EQ(field->type() == field->TYPE_BYTES ? field->TYPE_STRING
+                                                   : field->type(),
+                asked->type())
+          << name;
       EXPECT_EQ(field->is_repeated(), asked->is_repeated()) << name;
     }
   }

@@ -52,6 +52,17 @@ void AddHead(absl::string_view text, absl::string_view sign, Style style,
   if (count < lines.size()) shown.push_back(Omitted(lines.size() - count));
 }
 
+void AddDiff(const v1::Diff& diff, std::vector<Cell>& shown) {
+  if (diff.new_text() == diff.old_text() + "\n") {
+    shown.emplace_back("+ (a final newline)", Style::kGreen);
+  } else if (diff.old_text() == diff.new_text() + "\n") {
+    shown.emplace_back("- (the final newline)", Style::kRed);
+  } else {
+    AddHead(diff.old_text(), "- ", Style::kRed, shown);
+    AddHead(diff.new_text(), "+ ", Style::kGreen, shown);
+  }
+}
+
 void AddSearch(const v1::Search& search, std::vector<Cell>& shown) {
   if (!search.query().empty())
     shown.emplace_back("searched for: " + search.query());
@@ -83,8 +94,7 @@ std::vector<Cell> DescribeEnd(const v1::ToolFinished& end) {
   if (end.failed() || end.has_exit_code()) AddTail(end.output(), shown);
   AddSearch(end.search(), shown);
   for (const v1::Diff& diff : end.diffs()) {
-    AddHead(diff.old_text(), "- ", Style::kRed, shown);
-    AddHead(diff.new_text(), "+ ", Style::kGreen, shown);
+    AddDiff(diff, shown);
   }
   const absl::Duration duration = FromProto(end.duration());
   const std::string time =

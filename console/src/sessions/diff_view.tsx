@@ -11,9 +11,11 @@ const LOOKS: Record<string, string> = { "+": "added", "-": "removed", "⋯": "mu
 
 /** The lines of a unified diff, each with its sign. */
 function linesOf({ oldText, newText }: v1.Diff): string[] {
-  // The texts are mostly fragments of a file, whose last newline means nothing.
+  // The texts are mostly fragments of a file, whose last newline means nothing, unless it is
+  // all that has changed.
+  const isNewlineOnly = oldText === `${newText}\n` || newText === `${oldText}\n`;
   const [before = "", after = ""] = [oldText, newText].map((text) =>
-    text === "" || text.endsWith("\n") ? text : `${text}\n`,
+    isNewlineOnly || text === "" || text.endsWith("\n") ? text : `${text}\n`,
   );
   const options = { context: 3, maxEditLength: MAX_EDITS };
   const patch = structuredPatch("", "", before, after, "", "", options);
