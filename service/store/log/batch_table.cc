@@ -82,7 +82,7 @@ int64_t LastEventBefore(Snapshot& snapshot, LogKey log, absl::Time cutoff) {
 
 SealedEnd GetSealedEnd(Connection& db, LogKey log) {
   Rows row = db.Query(
-      "SELECT last, host, sequel FROM batches WHERE log = ?"
+      "SELECT last, host, journal_number FROM batches WHERE log = ?"
       " ORDER BY last DESC LIMIT 1",
       {log});
   if (!row.Next()) return {ExpiredThrough(db, log)};

@@ -187,6 +187,8 @@ UPDATE terms SET set_by = coalesce((
       SELECT 1 FROM schedule_runs
       WHERE schedule_runs.session = turns.session AND turn = turns.number));
 
+ALTER TABLE batches RENAME COLUMN sequel TO journal_number;
+
 -- The health check replaces its one row, to see whether the store can be written.
 CREATE TABLE probe (time INTEGER NOT NULL);
 )sql"};
