@@ -1,9 +1,17 @@
 #include "service/async/worker_pool.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace grokd {
+namespace {
+
+// Threads beyond this many end when they have been idle for this long.
+constexpr size_t kKeptThreads = 2;
+constexpr std::chrono::milliseconds kIdleTime(500);
+
+}  // namespace
 
 WorkerPool::~WorkerPool() {
   {
@@ -28,7 +36,16 @@ void WorkerPool::Submit(Callback work, int64_t owner) {
 void WorkerPool::Serve() {
   std::unique_lock lock(mutex_);
   while (true) {
-    has_work_.wait(lock, [&] { return is_closing_ || !waiting_.empty(); });
+    const auto is_needed = [&] { return is_closing_ || !waiting_.empty(); };
+    if (threads_.size() <= kKeptThreads) {
+      has_work_.wait(lock, is_needed);
+    } else if (!has_work_.wait_for(lock, kIdleTime, is_needed)) {
+      const auto self = std::ranges::find(threads_, std::this_thread::get_id(),
+                                          &std::thread::get_id);
+      self->detach();
+      threads_.erase(self);
+      return;
+    }
     if (waiting_.empty()) return;
     Callback work = TakeNext();
     lock.unlock();

@@ -3,7 +3,9 @@
 #include <latch>
 #include <string>
 
+#include "absl/time/clock.h"
 #include "gtest/gtest.h"
+#include "service/base/files.h"
 
 namespace grokd {
 namespace {
@@ -15,6 +17,23 @@ TEST(WorkerPool, StartsAThreadForEachPieceOfWorkThatBlocks) {
     pool.Submit([&] { all_running.arrive_and_wait(); });
   all_running.arrive_and_wait();
   EXPECT_TRUE(all_running.try_wait());
+}
+
+TEST(WorkerPool, EndsItsSpareThreadsAndStillWorks) {
+  const auto count_threads = [] {
+    return ListDirectory("/proc/self/task").size();
+  };
+  std::latch all_running(9);
+  std::latch ran_again(1);
+  WorkerPool pool(8);
+  for (int i = 0; i < 8; ++i)
+    pool.Submit([&] { all_running.arrive_and_wait(); });
+  const size_t at_peak = count_threads();
+  all_running.arrive_and_wait();
+  while (count_threads() > at_peak - 6) absl::SleepFor(absl::Milliseconds(10));
+  pool.Submit([&] { ran_again.count_down(); });
+  ran_again.wait();
+  EXPECT_LT(count_threads(), at_peak);
 }
 
 TEST(WorkerPool, GivesOwnersTurnsAndFinishesAllBeforeItEnds) {

@@ -11,7 +11,8 @@ constexpr absl::Duration kOverdueAfter = absl::Seconds(5);
 
 absl::Status Touch(Transaction& transaction) {
   transaction.db().Execute("DELETE FROM probe");
-  transaction.db().Execute("INSERT INTO probe VALUES (?)", {absl::ToUnixMicros(transaction.now())});
+  transaction.db().Execute("INSERT INTO probe VALUES (?)",
+                           {absl::ToUnixMicros(transaction.now())});
   return absl::OkStatus();
 }
 
