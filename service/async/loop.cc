@@ -117,6 +117,7 @@ Loop::Loop(Clock& clock) : clock_(clock), impl_(std::make_unique<Impl>()) {
 Loop::~Loop() = default;
 
 void Loop::Run(Task<> main) {
+  const bool was_loop_thread = std::exchange(is_loop_thread, true);
   const auto busy = asio::make_work_guard(impl_->context);
   impl_->context.restart();
   Post([this, &main] { Spawn(std::move(main)); });
@@ -125,6 +126,7 @@ void Loop::Run(Task<> main) {
     malloc_trim(0);
     impl_->context.run_one();
   }
+  is_loop_thread = was_loop_thread;
 }
 
 void Loop::Spawn(Task<> task) {

@@ -92,7 +92,7 @@ std::string CommandPattern(std::string pattern) {
 // The CLI matches a path that has no "..", "//" or final slash.
 absl::StatusOr<std::string> PathPattern(const std::string& pattern) {
   std::vector<absl::string_view> parts;
-  if (pattern.starts_with('/')) parts.emplace_back();
+  if (pattern.starts_with('/')) parts.emplace_back("");
   for (const absl::string_view part :
        absl::StrSplit(pattern, '/', absl::SkipEmpty())) {
     if (part == "..") return Unenforceable("\"..\" would match no path");
