@@ -207,7 +207,9 @@ Task<absl::StatusOr<bool>> GrpcCall::Read(google::protobuf::Message& request) {
 }
 
 Task<> GrpcCall::AwaitRead() {
-  co_await reading_->completion;
+  // Named, since GCC 12 loses the operand's temporaries in a sanitized build.
+  Completion& completion = reading_->completion;
+  co_await completion;
   reading_->done.Set();
 }
 
