@@ -32,7 +32,7 @@ absl::StatusOr<std::string> ReadJson(const std::string& argument) {
 
 // An error names the file, if `json` came from one.
 absl::Status CheckSyntax(const std::string& argument, const std::string& json) {
-  const absl::Status syntax = CheckJsonSyntax(json);
+  absl::Status syntax = CheckJsonSyntax(json);
   if (syntax.ok()) return syntax;
   return absl::InvalidArgumentError(absl::StrCat(
       IsInlineJson(argument) ? "" : argument + " ", "has ", syntax.message()));
