@@ -104,7 +104,8 @@ include(${PROJECT_SOURCE_DIR}/console/console.cmake)
 grokd_embed_console(grokd_http)
 
 # One runs for each turn, so it loads no library but libc.
-add_executable(grokd-keeper process/keeper/main.cc process/keeper/recorder.cc process/tree.cc)
+file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc)
+add_executable(grokd-keeper ${keeper} process/tree.cc)
 if(NOT GROKD_SANITIZE)
   target_link_options(grokd-keeper PRIVATE -static-libstdc++ -static-libgcc)
 endif()

@@ -96,6 +96,7 @@ absl::Span<const Field> Fields() {
       {"request_id"},
       {"if_busy"},
       {"yield_after"},
+      {"detach_jobs"},
       {"reset_terms",         kInGoals},
       {"host",                kInGoals},
 

@@ -164,7 +164,8 @@ const (
 	NoticeKind_NOTICE_KIND_INSTRUCTIONS_SKIPPED NoticeKind = 7
 	// The CLI's transcript was gone, so the agent does not know earlier turns.
 	NoticeKind_NOTICE_KIND_HISTORY_LOST NoticeKind = 8
-	// The CLI killed a background command or subagent of its own, to exit.
+	// A command, a monitor or a subagent was ended before it had finished. The
+	// message names it, and says why.
 	NoticeKind_NOTICE_KIND_BACKGROUND_KILLED NoticeKind = 9
 	// A job's end should have woken the session, and could not.
 	NoticeKind_NOTICE_KIND_WAKE_UP_DROPPED NoticeKind = 10
@@ -286,6 +287,7 @@ type Event struct {
 	//	*Event_SessionDeleted
 	//	*Event_JobStarted
 	//	*Event_JobFinished
+	//	*Event_CommandFinished
 	//	*Event_ReminderDue
 	//	*Event_SchedulePaused
 	//	*Event_RunFinished
@@ -531,6 +533,15 @@ func (x *Event) GetJobFinished() *Job {
 	return nil
 }
 
+func (x *Event) GetCommandFinished() *CommandFinished {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_CommandFinished); ok {
+			return x.CommandFinished
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetReminderDue() *ReminderDue {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_ReminderDue); ok {
@@ -703,6 +714,12 @@ type Event_JobFinished struct {
 	JobFinished *Job `protobuf:"bytes,22,opt,name=job_finished,json=jobFinished,proto3,oneof"`
 }
 
+type Event_CommandFinished struct {
+	// A command that a tool call put in the background ended during its turn.
+	// One that outlasts the turn becomes a job, and has `job_finished` instead.
+	CommandFinished *CommandFinished `protobuf:"bytes,23,opt,name=command_finished,json=commandFinished,proto3,oneof"`
+}
+
 type Event_ReminderDue struct {
 	// A reminder or timer is due. In the feed, and in its session's log.
 	ReminderDue *ReminderDue `protobuf:"bytes,30,opt,name=reminder_due,json=reminderDue,proto3,oneof"`
@@ -776,6 +793,8 @@ func (*Event_SessionDeleted) isEvent_Kind() {}
 func (*Event_JobStarted) isEvent_Kind() {}
 
 func (*Event_JobFinished) isEvent_Kind() {}
+
+func (*Event_CommandFinished) isEvent_Kind() {}
 
 func (*Event_ReminderDue) isEvent_Kind() {}
 
@@ -1142,7 +1161,9 @@ type ApprovalResolved struct {
 	// The answer.
 	Decision Decision `protobuf:"varint,2,opt,name=decision,proto3,enum=grokd.v1.Decision" json:"decision,omitempty"`
 	// Who gave it. Empty if nobody did within `approval_timeout`.
-	Caller        string `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller string `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
+	// What the agent was told with a denial.
+	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1194,6 +1215,13 @@ func (x *ApprovalResolved) GetDecision() Decision {
 func (x *ApprovalResolved) GetCaller() string {
 	if x != nil {
 		return x.Caller
+	}
+	return ""
+}
+
+func (x *ApprovalResolved) GetMessage() string {
+	if x != nil {
+		return x.Message
 	}
 	return ""
 }
@@ -1286,7 +1314,10 @@ type ToolFinished struct {
 	// The time since `tool_started`.
 	Duration *durationpb.Duration `protobuf:"bytes,9,opt,name=duration,proto3" json:"duration,omitempty"`
 	// What a search of the web or of X looked for, and found.
-	Search        *Search `protobuf:"bytes,10,opt,name=search,proto3" json:"search,omitempty"`
+	Search *Search `protobuf:"bytes,10,opt,name=search,proto3" json:"search,omitempty"`
+	// Whether the call left its command running in the background. `failed` then
+	// says nothing of the command: `command_finished` or `job_finished` will.
+	InBackground  bool `protobuf:"varint,11,opt,name=in_background,json=inBackground,proto3" json:"in_background,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1391,6 +1422,86 @@ func (x *ToolFinished) GetSearch() *Search {
 	return nil
 }
 
+func (x *ToolFinished) GetInBackground() bool {
+	if x != nil {
+		return x.InBackground
+	}
+	return false
+}
+
+// The end of a command that ran in the background.
+type CommandFinished struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tool call that started it.
+	ToolCallId string `protobuf:"bytes,1,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
+	// The first 1 KiB of the command.
+	Command string `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	// Whether it exited non-zero, or was killed.
+	Failed bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// Its exit code, or 128 plus the signal that killed it. Absent if unknown.
+	ExitCode      *int32 `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandFinished) Reset() {
+	*x = CommandFinished{}
+	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandFinished) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandFinished) ProtoMessage() {}
+
+func (x *CommandFinished) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandFinished.ProtoReflect.Descriptor instead.
+func (*CommandFinished) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CommandFinished) GetToolCallId() string {
+	if x != nil {
+		return x.ToolCallId
+	}
+	return ""
+}
+
+func (x *CommandFinished) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *CommandFinished) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *CommandFinished) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
 // A search that the model's server made.
 type Search struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1404,7 +1515,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	mi := &file_grokd_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1527,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	mi := &file_grokd_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1540,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Search) GetQuery() string {
@@ -1461,7 +1572,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_grokd_v1_event_proto_msgTypes[9]
+	mi := &file_grokd_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1584,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[9]
+	mi := &file_grokd_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1597,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Diff) GetPath() string {
@@ -1523,7 +1634,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_grokd_v1_event_proto_msgTypes[10]
+	mi := &file_grokd_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1646,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[10]
+	mi := &file_grokd_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1659,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Location) GetPath() string {
@@ -1576,7 +1687,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_grokd_v1_event_proto_msgTypes[11]
+	mi := &file_grokd_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1699,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[11]
+	mi := &file_grokd_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +1712,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Plan) GetEntries() []*PlanEntry {
@@ -1626,7 +1737,7 @@ type PlanEntry struct {
 
 func (x *PlanEntry) Reset() {
 	*x = PlanEntry{}
-	mi := &file_grokd_v1_event_proto_msgTypes[12]
+	mi := &file_grokd_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1749,7 @@ func (x *PlanEntry) String() string {
 func (*PlanEntry) ProtoMessage() {}
 
 func (x *PlanEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[12]
+	mi := &file_grokd_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1762,7 @@ func (x *PlanEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanEntry.ProtoReflect.Descriptor instead.
 func (*PlanEntry) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlanEntry) GetContent() string {
@@ -1690,7 +1801,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_grokd_v1_event_proto_msgTypes[13]
+	mi := &file_grokd_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1813,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[13]
+	mi := &file_grokd_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1826,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Notice) GetKind() NoticeKind {
@@ -1752,7 +1863,7 @@ type TurnQueued struct {
 
 func (x *TurnQueued) Reset() {
 	*x = TurnQueued{}
-	mi := &file_grokd_v1_event_proto_msgTypes[14]
+	mi := &file_grokd_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1875,7 @@ func (x *TurnQueued) String() string {
 func (*TurnQueued) ProtoMessage() {}
 
 func (x *TurnQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[14]
+	mi := &file_grokd_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1888,7 @@ func (x *TurnQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnQueued.ProtoReflect.Descriptor instead.
 func (*TurnQueued) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TurnQueued) GetPrompt() string {
@@ -1817,7 +1928,7 @@ type TurnStarted struct {
 
 func (x *TurnStarted) Reset() {
 	*x = TurnStarted{}
-	mi := &file_grokd_v1_event_proto_msgTypes[15]
+	mi := &file_grokd_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1940,7 @@ func (x *TurnStarted) String() string {
 func (*TurnStarted) ProtoMessage() {}
 
 func (x *TurnStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[15]
+	mi := &file_grokd_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1953,7 @@ func (x *TurnStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnStarted.ProtoReflect.Descriptor instead.
 func (*TurnStarted) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TurnStarted) GetPrompt() string {
@@ -1903,7 +2014,7 @@ type SessionDeleted struct {
 
 func (x *SessionDeleted) Reset() {
 	*x = SessionDeleted{}
-	mi := &file_grokd_v1_event_proto_msgTypes[16]
+	mi := &file_grokd_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2026,7 @@ func (x *SessionDeleted) String() string {
 func (*SessionDeleted) ProtoMessage() {}
 
 func (x *SessionDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[16]
+	mi := &file_grokd_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,14 +2039,14 @@ func (x *SessionDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionDeleted.ProtoReflect.Descriptor instead.
 func (*SessionDeleted) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 var File_grokd_v1_event_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14grokd/v1/event.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13grokd/v1/goal.proto\x1a\x12grokd/v1/job.proto\x1a\x17grokd/v1/schedule.proto\x1a\x16grokd/v1/session.proto\"\x8a\f\n" +
+	"\x14grokd/v1/event.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13grokd/v1/goal.proto\x1a\x12grokd/v1/job.proto\x1a\x17grokd/v1/schedule.proto\x1a\x16grokd/v1/session.proto\"\xd2\f\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -1964,7 +2075,8 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\x0fsession_deleted\x18\x14 \x01(\v2\x18.grokd.v1.SessionDeletedH\x01R\x0esessionDeleted\x120\n" +
 	"\vjob_started\x18\x15 \x01(\v2\r.grokd.v1.JobH\x01R\n" +
 	"jobStarted\x122\n" +
-	"\fjob_finished\x18\x16 \x01(\v2\r.grokd.v1.JobH\x01R\vjobFinished\x12:\n" +
+	"\fjob_finished\x18\x16 \x01(\v2\r.grokd.v1.JobH\x01R\vjobFinished\x12F\n" +
+	"\x10command_finished\x18\x17 \x01(\v2\x19.grokd.v1.CommandFinishedH\x01R\x0fcommandFinished\x12:\n" +
 	"\freminder_due\x18\x1e \x01(\v2\x15.grokd.v1.ReminderDueH\x01R\vreminderDue\x12C\n" +
 	"\x0fschedule_paused\x18\x1f \x01(\v2\x18.grokd.v1.SchedulePausedH\x01R\x0eschedulePaused\x12:\n" +
 	"\frun_finished\x18  \x01(\v2\x15.grokd.v1.ScheduleRunH\x01R\vrunFinished\x123\n" +
@@ -2010,18 +2122,19 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"expireTime\x12\x1c\n" +
 	"\ttruncated\x18\t \x01(\bR\ttruncated\x12\x14\n" +
 	"\x05grant\x18\n" +
-	" \x01(\tR\x05grant\"{\n" +
+	" \x01(\tR\x05grant\"\x95\x01\n" +
 	"\x10ApprovalResolved\x12\x1f\n" +
 	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x12.\n" +
 	"\bdecision\x18\x02 \x01(\x0e2\x12.grokd.v1.DecisionR\bdecision\x12\x16\n" +
-	"\x06caller\x18\x03 \x01(\tR\x06caller\"g\n" +
+	"\x06caller\x18\x03 \x01(\tR\x06caller\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"g\n" +
 	"\n" +
 	"ToolOutput\x12 \n" +
 	"\ftool_call_id\x18\x01 \x01(\tR\n" +
 	"toolCallId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12#\n" +
-	"\rskipped_bytes\x18\x03 \x01(\x03R\fskippedBytes\"\xff\x02\n" +
+	"\rskipped_bytes\x18\x03 \x01(\x03R\fskippedBytes\"\xa4\x03\n" +
 	"\fToolFinished\x12 \n" +
 	"\ftool_call_id\x18\x01 \x01(\tR\n" +
 	"toolCallId\x12\x12\n" +
@@ -2034,7 +2147,16 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\tlocations\x18\b \x03(\v2\x12.grokd.v1.LocationR\tlocations\x125\n" +
 	"\bduration\x18\t \x01(\v2\x19.google.protobuf.DurationR\bduration\x12(\n" +
 	"\x06search\x18\n" +
-	" \x01(\v2\x10.grokd.v1.SearchR\x06searchB\f\n" +
+	" \x01(\v2\x10.grokd.v1.SearchR\x06search\x12#\n" +
+	"\rin_background\x18\v \x01(\bR\finBackgroundB\f\n" +
+	"\n" +
+	"_exit_code\"\x95\x01\n" +
+	"\x0fCommandFinished\x12 \n" +
+	"\ftool_call_id\x18\x01 \x01(\tR\n" +
+	"toolCallId\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\x12 \n" +
+	"\texit_code\x18\x04 \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
 	"\n" +
 	"_exit_code\"8\n" +
 	"\x06Search\x12\x14\n" +
@@ -2117,7 +2239,7 @@ func file_grokd_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_grokd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_grokd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_grokd_v1_event_proto_goTypes = []any{
 	(Decision)(0),                 // 0: grokd.v1.Decision
 	(PlanStatus)(0),               // 1: grokd.v1.PlanStatus
@@ -2130,69 +2252,71 @@ var file_grokd_v1_event_proto_goTypes = []any{
 	(*ApprovalResolved)(nil),      // 8: grokd.v1.ApprovalResolved
 	(*ToolOutput)(nil),            // 9: grokd.v1.ToolOutput
 	(*ToolFinished)(nil),          // 10: grokd.v1.ToolFinished
-	(*Search)(nil),                // 11: grokd.v1.Search
-	(*Diff)(nil),                  // 12: grokd.v1.Diff
-	(*Location)(nil),              // 13: grokd.v1.Location
-	(*Plan)(nil),                  // 14: grokd.v1.Plan
-	(*PlanEntry)(nil),             // 15: grokd.v1.PlanEntry
-	(*Notice)(nil),                // 16: grokd.v1.Notice
-	(*TurnQueued)(nil),            // 17: grokd.v1.TurnQueued
-	(*TurnStarted)(nil),           // 18: grokd.v1.TurnStarted
-	(*SessionDeleted)(nil),        // 19: grokd.v1.SessionDeleted
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 21: grokd.v1.Usage
-	(*Turn)(nil),                  // 22: grokd.v1.Turn
-	(*Job)(nil),                   // 23: grokd.v1.Job
-	(*ReminderDue)(nil),           // 24: grokd.v1.ReminderDue
-	(*SchedulePaused)(nil),        // 25: grokd.v1.SchedulePaused
-	(*ScheduleRun)(nil),           // 26: grokd.v1.ScheduleRun
-	(*Goal)(nil),                  // 27: grokd.v1.Goal
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(Access)(0),                   // 29: grokd.v1.Access
-	(LineFormat)(0),               // 30: grokd.v1.LineFormat
+	(*CommandFinished)(nil),       // 11: grokd.v1.CommandFinished
+	(*Search)(nil),                // 12: grokd.v1.Search
+	(*Diff)(nil),                  // 13: grokd.v1.Diff
+	(*Location)(nil),              // 14: grokd.v1.Location
+	(*Plan)(nil),                  // 15: grokd.v1.Plan
+	(*PlanEntry)(nil),             // 16: grokd.v1.PlanEntry
+	(*Notice)(nil),                // 17: grokd.v1.Notice
+	(*TurnQueued)(nil),            // 18: grokd.v1.TurnQueued
+	(*TurnStarted)(nil),           // 19: grokd.v1.TurnStarted
+	(*SessionDeleted)(nil),        // 20: grokd.v1.SessionDeleted
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 22: grokd.v1.Usage
+	(*Turn)(nil),                  // 23: grokd.v1.Turn
+	(*Job)(nil),                   // 24: grokd.v1.Job
+	(*ReminderDue)(nil),           // 25: grokd.v1.ReminderDue
+	(*SchedulePaused)(nil),        // 26: grokd.v1.SchedulePaused
+	(*ScheduleRun)(nil),           // 27: grokd.v1.ScheduleRun
+	(*Goal)(nil),                  // 28: grokd.v1.Goal
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(Access)(0),                   // 30: grokd.v1.Access
+	(LineFormat)(0),               // 31: grokd.v1.LineFormat
 }
 var file_grokd_v1_event_proto_depIdxs = []int32{
-	20, // 0: grokd.v1.Event.time:type_name -> google.protobuf.Timestamp
+	21, // 0: grokd.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 1: grokd.v1.Event.text_delta:type_name -> grokd.v1.Delta
 	4,  // 2: grokd.v1.Event.thought_delta:type_name -> grokd.v1.Delta
 	9,  // 3: grokd.v1.Event.tool_output:type_name -> grokd.v1.ToolOutput
 	5,  // 4: grokd.v1.Event.message_complete:type_name -> grokd.v1.MessageComplete
 	6,  // 5: grokd.v1.Event.tool_started:type_name -> grokd.v1.ToolStarted
 	10, // 6: grokd.v1.Event.tool_finished:type_name -> grokd.v1.ToolFinished
-	14, // 7: grokd.v1.Event.plan:type_name -> grokd.v1.Plan
-	21, // 8: grokd.v1.Event.usage:type_name -> grokd.v1.Usage
-	16, // 9: grokd.v1.Event.notice:type_name -> grokd.v1.Notice
-	17, // 10: grokd.v1.Event.turn_queued:type_name -> grokd.v1.TurnQueued
-	18, // 11: grokd.v1.Event.turn_started:type_name -> grokd.v1.TurnStarted
-	22, // 12: grokd.v1.Event.turn_finished:type_name -> grokd.v1.Turn
-	19, // 13: grokd.v1.Event.session_deleted:type_name -> grokd.v1.SessionDeleted
-	23, // 14: grokd.v1.Event.job_started:type_name -> grokd.v1.Job
-	23, // 15: grokd.v1.Event.job_finished:type_name -> grokd.v1.Job
-	24, // 16: grokd.v1.Event.reminder_due:type_name -> grokd.v1.ReminderDue
-	25, // 17: grokd.v1.Event.schedule_paused:type_name -> grokd.v1.SchedulePaused
-	26, // 18: grokd.v1.Event.run_finished:type_name -> grokd.v1.ScheduleRun
-	27, // 19: grokd.v1.Event.goal_changed:type_name -> grokd.v1.Goal
-	27, // 20: grokd.v1.Event.goal_cleared:type_name -> grokd.v1.Goal
-	27, // 21: grokd.v1.Event.goal_at_rest:type_name -> grokd.v1.Goal
-	7,  // 22: grokd.v1.Event.approval_requested:type_name -> grokd.v1.Approval
-	8,  // 23: grokd.v1.Event.approval_resolved:type_name -> grokd.v1.ApprovalResolved
-	0,  // 24: grokd.v1.Approval.options:type_name -> grokd.v1.Decision
-	20, // 25: grokd.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
-	0,  // 26: grokd.v1.ApprovalResolved.decision:type_name -> grokd.v1.Decision
-	12, // 27: grokd.v1.ToolFinished.diffs:type_name -> grokd.v1.Diff
-	13, // 28: grokd.v1.ToolFinished.locations:type_name -> grokd.v1.Location
-	28, // 29: grokd.v1.ToolFinished.duration:type_name -> google.protobuf.Duration
-	11, // 30: grokd.v1.ToolFinished.search:type_name -> grokd.v1.Search
-	15, // 31: grokd.v1.Plan.entries:type_name -> grokd.v1.PlanEntry
-	1,  // 32: grokd.v1.PlanEntry.status:type_name -> grokd.v1.PlanStatus
-	2,  // 33: grokd.v1.Notice.kind:type_name -> grokd.v1.NoticeKind
-	29, // 34: grokd.v1.TurnStarted.access:type_name -> grokd.v1.Access
-	30, // 35: grokd.v1.TurnStarted.line_format:type_name -> grokd.v1.LineFormat
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	15, // 7: grokd.v1.Event.plan:type_name -> grokd.v1.Plan
+	22, // 8: grokd.v1.Event.usage:type_name -> grokd.v1.Usage
+	17, // 9: grokd.v1.Event.notice:type_name -> grokd.v1.Notice
+	18, // 10: grokd.v1.Event.turn_queued:type_name -> grokd.v1.TurnQueued
+	19, // 11: grokd.v1.Event.turn_started:type_name -> grokd.v1.TurnStarted
+	23, // 12: grokd.v1.Event.turn_finished:type_name -> grokd.v1.Turn
+	20, // 13: grokd.v1.Event.session_deleted:type_name -> grokd.v1.SessionDeleted
+	24, // 14: grokd.v1.Event.job_started:type_name -> grokd.v1.Job
+	24, // 15: grokd.v1.Event.job_finished:type_name -> grokd.v1.Job
+	11, // 16: grokd.v1.Event.command_finished:type_name -> grokd.v1.CommandFinished
+	25, // 17: grokd.v1.Event.reminder_due:type_name -> grokd.v1.ReminderDue
+	26, // 18: grokd.v1.Event.schedule_paused:type_name -> grokd.v1.SchedulePaused
+	27, // 19: grokd.v1.Event.run_finished:type_name -> grokd.v1.ScheduleRun
+	28, // 20: grokd.v1.Event.goal_changed:type_name -> grokd.v1.Goal
+	28, // 21: grokd.v1.Event.goal_cleared:type_name -> grokd.v1.Goal
+	28, // 22: grokd.v1.Event.goal_at_rest:type_name -> grokd.v1.Goal
+	7,  // 23: grokd.v1.Event.approval_requested:type_name -> grokd.v1.Approval
+	8,  // 24: grokd.v1.Event.approval_resolved:type_name -> grokd.v1.ApprovalResolved
+	0,  // 25: grokd.v1.Approval.options:type_name -> grokd.v1.Decision
+	21, // 26: grokd.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 27: grokd.v1.ApprovalResolved.decision:type_name -> grokd.v1.Decision
+	13, // 28: grokd.v1.ToolFinished.diffs:type_name -> grokd.v1.Diff
+	14, // 29: grokd.v1.ToolFinished.locations:type_name -> grokd.v1.Location
+	29, // 30: grokd.v1.ToolFinished.duration:type_name -> google.protobuf.Duration
+	12, // 31: grokd.v1.ToolFinished.search:type_name -> grokd.v1.Search
+	16, // 32: grokd.v1.Plan.entries:type_name -> grokd.v1.PlanEntry
+	1,  // 33: grokd.v1.PlanEntry.status:type_name -> grokd.v1.PlanStatus
+	2,  // 34: grokd.v1.Notice.kind:type_name -> grokd.v1.NoticeKind
+	30, // 35: grokd.v1.TurnStarted.access:type_name -> grokd.v1.Access
+	31, // 36: grokd.v1.TurnStarted.line_format:type_name -> grokd.v1.LineFormat
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_event_proto_init() }
@@ -2222,6 +2346,7 @@ func file_grokd_v1_event_proto_init() {
 		(*Event_SessionDeleted)(nil),
 		(*Event_JobStarted)(nil),
 		(*Event_JobFinished)(nil),
+		(*Event_CommandFinished)(nil),
 		(*Event_ReminderDue)(nil),
 		(*Event_SchedulePaused)(nil),
 		(*Event_RunFinished)(nil),
@@ -2232,13 +2357,14 @@ func file_grokd_v1_event_proto_init() {
 		(*Event_ApprovalResolved)(nil),
 	}
 	file_grokd_v1_event_proto_msgTypes[7].OneofWrappers = []any{}
+	file_grokd_v1_event_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_event_proto_rawDesc), len(file_grokd_v1_event_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

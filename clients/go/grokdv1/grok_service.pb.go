@@ -357,7 +357,10 @@ type RunRequest struct {
 	// Discards the session's terms first, so that those which this request does
 	// not name go back to the service's defaults. It also discards what Approve
 	// has allowed for the session.
-	ResetTerms    bool `protobuf:"varint,31,opt,name=reset_terms,json=resetTerms,proto3" json:"reset_terms,omitempty"`
+	ResetTerms bool `protobuf:"varint,31,opt,name=reset_terms,json=resetTerms,proto3" json:"reset_terms,omitempty"`
+	// Makes Run return at the turn's own end. By default it goes on through the
+	// wake-ups that the turn's jobs cause, and returns the last of them.
+	DetachJobs    bool `protobuf:"varint,32,opt,name=detach_jobs,json=detachJobs,proto3" json:"detach_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -605,6 +608,13 @@ func (x *RunRequest) GetHost() string {
 func (x *RunRequest) GetResetTerms() bool {
 	if x != nil {
 		return x.ResetTerms
+	}
+	return false
+}
+
+func (x *RunRequest) GetDetachJobs() bool {
+	if x != nil {
+		return x.DetachJobs
 	}
 	return false
 }
@@ -874,7 +884,10 @@ type WaitRequest struct {
 	Turn int32 `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
 	// Return the turn as it is after this long. Zero returns at once; unset waits
 	// for the end.
-	Timeout       *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Go on through the wake-ups that the turn's jobs cause, as Run does, and
+	// return the last of them.
+	Settled       bool `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -928,6 +941,13 @@ func (x *WaitRequest) GetTimeout() *durationpb.Duration {
 		return x.Timeout
 	}
 	return nil
+}
+
+func (x *WaitRequest) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
 }
 
 // A turn to stop.
@@ -2023,7 +2043,7 @@ var File_grokd_v1_grok_service_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bgrokd/v1/grok_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14grokd/v1/event.proto\x1a\x16grokd/v1/session.proto\"\xd3\v\n" +
+	"\x1bgrokd/v1/grok_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14grokd/v1/event.proto\x1a\x16grokd/v1/session.proto\"\xf4\v\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x121\n" +
@@ -2062,7 +2082,9 @@ const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"\x10approval_timeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\x0fapprovalTimeout\x12\x12\n" +
 	"\x04host\x18\x1e \x01(\tR\x04host\x12\x1f\n" +
 	"\vreset_terms\x18\x1f \x01(\bR\n" +
-	"resetTerms\x1a9\n" +
+	"resetTerms\x12\x1f\n" +
+	"\vdetach_jobs\x18  \x01(\bR\n" +
+	"detachJobs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
@@ -2094,12 +2116,13 @@ const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\x05R\x04turn\x12\x18\n" +
 	"\astarted\x18\x03 \x01(\bR\astarted\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"u\n" +
+	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"\x8f\x01\n" +
 	"\vWaitRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\x05R\x04turn\x123\n" +
-	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"a\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x18\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\"a\n" +
 	"\vStopRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +

@@ -192,7 +192,12 @@ type Job struct {
 	// While it runs, the time since it last wrote anything, or else started.
 	SinceOutput *durationpb.Duration `protobuf:"bytes,20,opt,name=since_output,json=sinceOutput,proto3" json:"since_output,omitempty"`
 	// With PostgreSQL, the host that runs it. Otherwise empty.
-	Host          string `protobuf:"bytes,21,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,21,opt,name=host,proto3" json:"host,omitempty"`
+	// Whether the agent started it with its own shell tool, and it became a job
+	// when its turn ended.
+	FromShell bool `protobuf:"varint,22,opt,name=from_shell,json=fromShell,proto3" json:"from_shell,omitempty"`
+	// That tool call, if the call had put it in the background.
+	ToolCallId    string `protobuf:"bytes,23,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,11 +379,25 @@ func (x *Job) GetHost() string {
 	return ""
 }
 
+func (x *Job) GetFromShell() bool {
+	if x != nil {
+		return x.FromShell
+	}
+	return false
+}
+
+func (x *Job) GetToolCallId() string {
+	if x != nil {
+		return x.ToolCallId
+	}
+	return ""
+}
+
 var File_grokd_v1_job_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12grokd/v1/job.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16grokd/v1/session.proto\"\xea\x05\n" +
+	"\x12grokd/v1/job.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16grokd/v1/session.proto\"\xab\x06\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.grokd.v1.JobStateR\x05state\x12 \n" +
@@ -405,7 +424,11 @@ const file_grokd_v1_job_proto_rawDesc = "" +
 	"\bend_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x123\n" +
 	"\aelapsed\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\aelapsed\x12<\n" +
 	"\fsince_output\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\vsinceOutput\x12\x12\n" +
-	"\x04host\x18\x15 \x01(\tR\x04hostB\f\n" +
+	"\x04host\x18\x15 \x01(\tR\x04host\x12\x1d\n" +
+	"\n" +
+	"from_shell\x18\x16 \x01(\bR\tfromShell\x12 \n" +
+	"\ftool_call_id\x18\x17 \x01(\tR\n" +
+	"toolCallIdB\f\n" +
 	"\n" +
 	"_exit_code*\xb1\x01\n" +
 	"\bJobState\x12\x19\n" +

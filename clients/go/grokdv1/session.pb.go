@@ -781,7 +781,12 @@ type Turn struct {
 	// How the CLI was run. Unspecified until the turn starts.
 	LineFormat LineFormat `protobuf:"varint,23,opt,name=line_format,json=lineFormat,proto3,enum=grokd.v1.LineFormat" json:"line_format,omitempty"`
 	// The W3C `traceparent` header of the call that asked for it, if it had one.
-	Traceparent   string `protobuf:"bytes,24,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,24,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The jobs that, when the turn ended, had yet to wake the session with their
+	// result. While there are any, `result` may not be the agent's last word.
+	PendingJobs []string `protobuf:"bytes,25,rep,name=pending_jobs,json=pendingJobs,proto3" json:"pending_jobs,omitempty"`
+	// In a turn that jobs woke, those jobs.
+	WokenBy       []string `protobuf:"bytes,26,rep,name=woken_by,json=wokenBy,proto3" json:"woken_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -982,6 +987,20 @@ func (x *Turn) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Turn) GetPendingJobs() []string {
+	if x != nil {
+		return x.PendingJobs
+	}
+	return nil
+}
+
+func (x *Turn) GetWokenBy() []string {
+	if x != nil {
+		return x.WokenBy
+	}
+	return nil
 }
 
 // Why a turn failed.
@@ -1212,7 +1231,7 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\ftoken_budget\x18\x18 \x01(\x03R\vtokenBudget\x12!\n" +
 	"\fask_approval\x18\x1c \x01(\bR\vaskApproval\x12D\n" +
 	"\x10approval_timeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\x0fapprovalTimeoutB\x11\n" +
-	"\x0f_always_approve\"\xa1\a\n" +
+	"\x0f_always_approve\"\xdf\a\n" +
 	"\x04Turn\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
@@ -1247,7 +1266,9 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"wake_chain\x18\x16 \x01(\x05R\twakeChain\x125\n" +
 	"\vline_format\x18\x17 \x01(\x0e2\x14.grokd.v1.LineFormatR\n" +
 	"lineFormat\x12 \n" +
-	"\vtraceparent\x18\x18 \x01(\tR\vtraceparent\"l\n" +
+	"\vtraceparent\x18\x18 \x01(\tR\vtraceparent\x12!\n" +
+	"\fpending_jobs\x18\x19 \x03(\tR\vpendingJobs\x12\x19\n" +
+	"\bwoken_by\x18\x1a \x03(\tR\awokenBy\"l\n" +
 	"\tTurnError\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.grokd.v1.ErrorKindR\x04kind\x12\x1c\n" +

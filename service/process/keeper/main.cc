@@ -26,6 +26,7 @@
 #include <optional>
 
 #include "service/base/fd.h"
+#include "service/process/keeper/output_pipes.h"
 #include "service/process/keeper/recorder.h"
 #include "service/process/keeper_protocol.h"
 #include "service/process/tree.h"
@@ -67,11 +68,15 @@ class Keeper {
                char** argv) {
     using std::chrono::system_clock;
     if (timeout.count() > 0) deadline_ = Clock::now() + timeout;
-    recorder_.emplace();
+    recorder_.emplace(Fd(kLockFd));
+    pipes_.emplace([this](size_t stream, std::string_view bytes) {
+      recorder_->Append(stream, bytes);
+    });
     JobExit ending{Run(directory, argv)};
     if (ending.exit.was_cut_short) ending.cause = cause_;
     ending.end_micros =
         system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+    pipes_->Drain();
     return recorder_->Finish(ending);
   }
 
@@ -134,7 +139,7 @@ class Keeper {
   // whether to end the tree.
   bool Await(int control, Clock::time_point deadline) {
     const auto [out, err] =
-        recorder_ ? recorder_->pipes() : std::array<int, 2>{-1, -1};
+        pipes_ ? pipes_->descriptors() : std::array<int, 2>{-1, -1};
     std::array<pollfd, 4> watched = {{{control, POLLIN, 0},
                                       {signals_.get(), POLLIN, 0},
                                       {out, POLLIN, 0},
@@ -143,7 +148,7 @@ class Keeper {
         std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     poll(watched.data(), watched.size(),
          static_cast<int>(std::clamp<int64_t>(wait.count(), 0, INT_MAX)));
-    if (recorder_) recorder_->Pump();
+    if (pipes_) pipes_->Pump();
     bool is_terminated = false;
     for (signalfd_siginfo info{};
          read(signals_.get(), &info, sizeof info) > 0;) {
@@ -177,6 +182,7 @@ class Keeper {
 
   // Only for a job.
   std::optional<Recorder> recorder_;
+  std::optional<OutputPipes> pipes_;
   Clock::time_point deadline_ = Clock::time_point::max();
   JobExit::Cause cause_ = JobExit::Cause::kItself;
 };

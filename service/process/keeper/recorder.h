@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include <array>
+#include <cstddef>
+#include <string_view>
 
 #include "service/base/fd.h"
 #include "service/process/job_folder.h"
@@ -11,29 +13,22 @@
 namespace grokd::process {
 
 // Writes a job's folder: see job_folder.h.
-//
-// The job writes to pipes, and not to the files themselves, which it would
-// empty by opening /dev/stdout and could fill without limit.
 class Recorder {
  public:
-  // Makes this process's standard output and error into the pipes.
-  Recorder();
+  explicit Recorder(Fd folder);
 
   void RecordPid(pid_t pid);
 
-  // The pipes to wait for; -1 for one that has ended.
-  std::array<int, 2> pipes() const;
-  // Moves some of what is in the pipes to the files.
-  void Pump();
+  // Takes at most kMaxWriteBytes. On a full disk the output is lost.
+  void Append(size_t stream, std::string_view bytes);
 
-  // Empties the pipes, and records the end. Returns whether it could.
+  // Records the end. Returns whether it could.
   bool Finish(const JobExit& exit);
 
  private:
-  void Pump(size_t stream);
-  void Publish();
+  Fd Create(const char* name) const;
 
-  std::array<Fd, 2> pipes_;
+  Fd folder_;
   std::array<Fd, 2> files_;
   Fd progress_file_;
   Progress progress_;

@@ -114,7 +114,9 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     NOTICE_KIND_HISTORY_LOST: _NoticeKind.ValueType  # 8
     """The CLI's transcript was gone, so the agent does not know earlier turns."""
     NOTICE_KIND_BACKGROUND_KILLED: _NoticeKind.ValueType  # 9
-    """The CLI killed a background command or subagent of its own, to exit."""
+    """A command, a monitor or a subagent was ended before it had finished. The
+    message names it, and says why.
+    """
     NOTICE_KIND_WAKE_UP_DROPPED: _NoticeKind.ValueType  # 10
     """A job's end should have woken the session, and could not."""
     NOTICE_KIND_RAN_HEADLESS: _NoticeKind.ValueType  # 11
@@ -152,7 +154,9 @@ NOTICE_KIND_INSTRUCTIONS_SKIPPED: NoticeKind.ValueType  # 7
 NOTICE_KIND_HISTORY_LOST: NoticeKind.ValueType  # 8
 """The CLI's transcript was gone, so the agent does not know earlier turns."""
 NOTICE_KIND_BACKGROUND_KILLED: NoticeKind.ValueType  # 9
-"""The CLI killed a background command or subagent of its own, to exit."""
+"""A command, a monitor or a subagent was ended before it had finished. The
+message names it, and says why.
+"""
 NOTICE_KIND_WAKE_UP_DROPPED: NoticeKind.ValueType  # 10
 """A job's end should have woken the session, and could not."""
 NOTICE_KIND_RAN_HEADLESS: NoticeKind.ValueType  # 11
@@ -199,6 +203,7 @@ class Event(_message.Message):
     SESSION_DELETED_FIELD_NUMBER: _builtins.int
     JOB_STARTED_FIELD_NUMBER: _builtins.int
     JOB_FINISHED_FIELD_NUMBER: _builtins.int
+    COMMAND_FINISHED_FIELD_NUMBER: _builtins.int
     REMINDER_DUE_FIELD_NUMBER: _builtins.int
     SCHEDULE_PAUSED_FIELD_NUMBER: _builtins.int
     RUN_FINISHED_FIELD_NUMBER: _builtins.int
@@ -291,6 +296,12 @@ class Event(_message.Message):
         """A job ended. Each has exactly one. GetJob gives its output."""
 
     @_builtins.property
+    def command_finished(self) -> Global___CommandFinished:
+        """A command that a tool call put in the background ended during its turn.
+        One that outlasts the turn becomes a job, and has `job_finished` instead.
+        """
+
+    @_builtins.property
     def reminder_due(self) -> _schedule_pb2.ReminderDue:
         """A reminder or timer is due. In the feed, and in its session's log."""
 
@@ -354,6 +365,7 @@ class Event(_message.Message):
         session_deleted: Global___SessionDeleted | None = ...,
         job_started: _job_pb2.Job | None = ...,
         job_finished: _job_pb2.Job | None = ...,
+        command_finished: Global___CommandFinished | None = ...,
         reminder_due: _schedule_pb2.ReminderDue | None = ...,
         schedule_paused: _schedule_pb2.SchedulePaused | None = ...,
         run_finished: _schedule_pb2.ScheduleRun | None = ...,
@@ -363,11 +375,11 @@ class Event(_message.Message):
         approval_requested: Global___Approval | None = ...,
         approval_resolved: Global___ApprovalResolved | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "session_deleted", b"session_deleted", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "command_finished", b"command_finished", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "session_deleted", b"session_deleted", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "sequence", b"sequence", "session_deleted", b"session_deleted", "session_id", b"session_id", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "truncated", b"truncated", "turn", b"turn", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "command_finished", b"command_finished", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "sequence", b"sequence", "session_deleted", b"session_deleted", "session_id", b"session_id", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "truncated", b"truncated", "turn", b"turn", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text_delta", "thought_delta", "tool_output", "message_complete", "tool_started", "tool_finished", "plan", "usage", "notice", "turn_queued", "turn_started", "turn_finished", "session_deleted", "job_started", "job_finished", "reminder_due", "schedule_paused", "run_finished", "goal_changed", "goal_cleared", "goal_at_rest", "approval_requested", "approval_resolved"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text_delta", "thought_delta", "tool_output", "message_complete", "tool_started", "tool_finished", "plan", "usage", "notice", "turn_queued", "turn_started", "turn_finished", "session_deleted", "job_started", "job_finished", "command_finished", "reminder_due", "schedule_paused", "run_finished", "goal_changed", "goal_cleared", "goal_at_rest", "approval_requested", "approval_resolved"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     _WhichOneofReturnType_line: _TypeAlias = _typing.Literal["raw", "raw_bytes"]  # noqa: Y015
     _WhichOneofArgType_line: _TypeAlias = _typing.Literal["line", b"line"]  # noqa: Y015
@@ -554,22 +566,26 @@ class ApprovalResolved(_message.Message):
     APPROVAL_ID_FIELD_NUMBER: _builtins.int
     DECISION_FIELD_NUMBER: _builtins.int
     CALLER_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     approval_id: _builtins.str
     """The request."""
     decision: Global___Decision.ValueType
     """The answer."""
     caller: _builtins.str
     """Who gave it. Empty if nobody did within `approval_timeout`."""
+    message: _builtins.str
+    """What the agent was told with a denial."""
     def __init__(
         self,
         *,
         approval_id: _builtins.str = ...,
         decision: Global___Decision.ValueType = ...,
         caller: _builtins.str = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "caller", b"caller", "decision", b"decision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "caller", b"caller", "decision", b"decision", "message", b"message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -625,6 +641,7 @@ class ToolFinished(_message.Message):
     LOCATIONS_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
+    IN_BACKGROUND_FIELD_NUMBER: _builtins.int
     tool_call_id: _builtins.str
     """Joins the call's events."""
     name: _builtins.str
@@ -637,6 +654,10 @@ class ToolFinished(_message.Message):
     """A shell command's exit code."""
     output: _builtins.str
     """The whole output. Of a long one the CLI keeps the head and tail."""
+    in_background: _builtins.bool
+    """Whether the call left its command running in the background. `failed` then
+    says nothing of the command: `command_finished` or `job_finished` will.
+    """
     @_builtins.property
     def diffs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Diff]:
         """The edits that it made."""
@@ -666,16 +687,53 @@ class ToolFinished(_message.Message):
         locations: _abc.Iterable[Global___Location] | None = ...,
         duration: _duration_pb2.Duration | None = ...,
         search: Global___Search | None = ...,
+        in_background: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "duration", b"duration", "exit_code", b"exit_code", "search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "diffs", b"diffs", "duration", b"duration", "exit_code", b"exit_code", "failed", b"failed", "interrupted", b"interrupted", "locations", b"locations", "name", b"name", "output", b"output", "search", b"search", "tool_call_id", b"tool_call_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "diffs", b"diffs", "duration", b"duration", "exit_code", b"exit_code", "failed", b"failed", "in_background", b"in_background", "interrupted", b"interrupted", "locations", b"locations", "name", b"name", "output", b"output", "search", b"search", "tool_call_id", b"tool_call_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
 
 Global___ToolFinished: _TypeAlias = ToolFinished  # noqa: Y015
+
+@_typing.final
+class CommandFinished(_message.Message):
+    """The end of a command that ran in the background."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOL_CALL_ID_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    EXIT_CODE_FIELD_NUMBER: _builtins.int
+    tool_call_id: _builtins.str
+    """The tool call that started it."""
+    command: _builtins.str
+    """The first 1 KiB of the command."""
+    failed: _builtins.bool
+    """Whether it exited non-zero, or was killed."""
+    exit_code: _builtins.int
+    """Its exit code, or 128 plus the signal that killed it. Absent if unknown."""
+    def __init__(
+        self,
+        *,
+        tool_call_id: _builtins.str = ...,
+        command: _builtins.str = ...,
+        failed: _builtins.bool = ...,
+        exit_code: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "command", b"command", "exit_code", b"exit_code", "failed", b"failed", "tool_call_id", b"tool_call_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
+    _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
+
+Global___CommandFinished: _TypeAlias = CommandFinished  # noqa: Y015
 
 @_typing.final
 class Search(_message.Message):

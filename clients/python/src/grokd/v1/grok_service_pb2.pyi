@@ -242,6 +242,7 @@ class RunRequest(_message.Message):
     APPROVAL_TIMEOUT_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
     RESET_TERMS_FIELD_NUMBER: _builtins.int
+    DETACH_JOBS_FIELD_NUMBER: _builtins.int
     prompt: _builtins.str
     """What to ask. Give this or `messages`."""
     session_id: _builtins.str
@@ -306,6 +307,10 @@ class RunRequest(_message.Message):
     """Discards the session's terms first, so that those which this request does
     not name go back to the service's defaults. It also discards what Approve
     has allowed for the session.
+    """
+    detach_jobs: _builtins.bool
+    """Makes Run return at the turn's own end. By default it goes on through the
+    wake-ups that the turn's jobs cause, and returns the last of them.
     """
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChatMessage]:
@@ -399,10 +404,11 @@ class RunRequest(_message.Message):
         approval_timeout: _duration_pb2.Duration | None = ...,
         host: _builtins.str = ...,
         reset_terms: _builtins.bool = ...,
+        detach_jobs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "keep_warm", b"keep_warm", "output_schema", b"output_schema", "runtime_context", b"runtime_context", "timeout", b"timeout", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "access", b"access", "agent", b"agent", "allow", b"allow", "allow_slash_command", b"allow_slash_command", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "cwd", b"cwd", "deny", b"deny", "host", b"host", "idle_timeout", b"idle_timeout", "if_busy", b"if_busy", "images", b"images", "keep_warm", b"keep_warm", "labels", b"labels", "max_steps", b"max_steps", "mcp_servers", b"mcp_servers", "messages", b"messages", "model", b"model", "output_schema", b"output_schema", "prompt", b"prompt", "reasoning_effort", b"reasoning_effort", "request_id", b"request_id", "reset_terms", b"reset_terms", "rules", b"rules", "runtime_context", b"runtime_context", "session_id", b"session_id", "timeout", b"timeout", "token_budget", b"token_budget", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "access", b"access", "agent", b"agent", "allow", b"allow", "allow_slash_command", b"allow_slash_command", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "cwd", b"cwd", "deny", b"deny", "detach_jobs", b"detach_jobs", "host", b"host", "idle_timeout", b"idle_timeout", "if_busy", b"if_busy", "images", b"images", "keep_warm", b"keep_warm", "labels", b"labels", "max_steps", b"max_steps", "mcp_servers", b"mcp_servers", "messages", b"messages", "model", b"model", "output_schema", b"output_schema", "prompt", b"prompt", "reasoning_effort", b"reasoning_effort", "request_id", b"request_id", "reset_terms", b"reset_terms", "rules", b"rules", "runtime_context", b"runtime_context", "session_id", b"session_id", "timeout", b"timeout", "token_budget", b"token_budget", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__always_approve: _TypeAlias = _typing.Literal["always_approve"]  # noqa: Y015
     _WhichOneofArgType__always_approve: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve"]  # noqa: Y015
@@ -596,10 +602,15 @@ class WaitRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
+    SETTLED_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session."""
     turn: _builtins.int
     """The turn's number. 0 means the newest."""
+    settled: _builtins.bool
+    """Go on through the wake-ups that the turn's jobs cause, as Run does, and
+    return the last of them.
+    """
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """Return the turn as it is after this long. Zero returns at once; unset waits
@@ -612,10 +623,11 @@ class WaitRequest(_message.Message):
         session_id: _builtins.str = ...,
         turn: _builtins.int = ...,
         timeout: _duration_pb2.Duration | None = ...,
+        settled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "timeout", b"timeout", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "settled", b"settled", "timeout", b"timeout", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -480,6 +480,8 @@ class Turn(_message.Message):
     WAKE_CHAIN_FIELD_NUMBER: _builtins.int
     LINE_FORMAT_FIELD_NUMBER: _builtins.int
     TRACEPARENT_FIELD_NUMBER: _builtins.int
+    PENDING_JOBS_FIELD_NUMBER: _builtins.int
+    WOKEN_BY_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session that the turn belongs to."""
     turn: _builtins.int
@@ -547,6 +549,16 @@ class Turn(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended."""
 
+    @_builtins.property
+    def pending_jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The jobs that, when the turn ended, had yet to wake the session with their
+        result. While there are any, `result` may not be the agent's last word.
+        """
+
+    @_builtins.property
+    def woken_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In a turn that jobs woke, those jobs."""
+
     def __init__(
         self,
         *,
@@ -574,10 +586,12 @@ class Turn(_message.Message):
         wake_chain: _builtins.int = ...,
         line_format: Global___LineFormat.ValueType = ...,
         traceparent: _builtins.str = ...,
+        pending_jobs: _abc.Iterable[_builtins.str] | None = ...,
+        woken_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "error", b"error", "start_time", b"start_time", "structured_output", b"structured_output", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "caller", b"caller", "cli_version", b"cli_version", "create_time", b"create_time", "cursor", b"cursor", "end_cursor", b"end_cursor", "end_time", b"end_time", "error", b"error", "grok_thread_id", b"grok_thread_id", "line_format", b"line_format", "num_turns", b"num_turns", "request_id", b"request_id", "result", b"result", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steps", b"steps", "stop_reason", b"stop_reason", "structured_output", b"structured_output", "traceparent", b"traceparent", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "wake_chain", b"wake_chain"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "caller", b"caller", "cli_version", b"cli_version", "create_time", b"create_time", "cursor", b"cursor", "end_cursor", b"end_cursor", "end_time", b"end_time", "error", b"error", "grok_thread_id", b"grok_thread_id", "line_format", b"line_format", "num_turns", b"num_turns", "pending_jobs", b"pending_jobs", "request_id", b"request_id", "result", b"result", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steps", b"steps", "stop_reason", b"stop_reason", "structured_output", b"structured_output", "traceparent", b"traceparent", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "wake_chain", b"wake_chain", "woken_by", b"woken_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
