@@ -58,6 +58,9 @@ grokd_proto_library(grokd_standard_proto ${CMAKE_CURRENT_SOURCE_DIR}/rpc/standar
 grokd_proto_library(grokd_terms_proto ${CMAKE_CURRENT_SOURCE_DIR}/terms turn_spec.proto)
 target_link_libraries(grokd_terms_proto PUBLIC grokd_proto)
 
+grokd_proto_library(grokd_turns_proto ${CMAKE_CURRENT_SOURCE_DIR}/turns keeper_note.proto)
+target_link_libraries(grokd_turns_proto PUBLIC grokd_proto)
+
 set(stored store store/log store/tables)
 grokd_library(base LINKS absl::cleanup absl::cord absl::statusor absl::str_format absl::strings
               absl::time Boost::headers OpenSSL::Crypto protobuf::libprotobuf simdjson::simdjson)
@@ -74,7 +77,8 @@ grokd_library(store/tables USES store store/sql store/log terms)
 grokd_library(events USES metrics ${stored})
 grokd_library(grok USES events process sandbox terms workspace
               LINKS SQLite::SQLite3 tomlplusplus::tomlplusplus)
-grokd_library(turns USES events grok metrics process sandbox ${stored} terms workspace)
+grokd_library(turns USES events grok metrics process sandbox ${stored} terms workspace
+              LINKS grokd_turns_proto)
 grokd_library(sessions USES events grok ${stored} terms turns workspace)
 grokd_library(webhooks USES events metrics sessions ${stored} LINKS absl::random_random CURL::libcurl)
 grokd_library(jobs USES events metrics process sessions ${stored} terms turns)
@@ -84,11 +88,6 @@ grokd_library(cluster USES events process sessions store/sql ${stored})
 grokd_library(rpc USES cluster events goals jobs metrics schedules sessions ${stored} terms
               LINKS grokd_standard_proto gRPC::grpc++)
 grokd_library(http USES metrics rpc ${stored} LINKS OpenSSL::SSL)
-
-if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
-  find_package(Boost CONFIG REQUIRED COMPONENTS process)
-  target_link_libraries(grokd_process PUBLIC Boost::process)
-endif()
 
 set(gen ${PROJECT_BINARY_DIR}/gen)
 grokd_embed(grokd_rpc descriptors ${gen}/grokd_proto.binpb ${gen}/grokd_standard_proto.binpb)
@@ -105,7 +104,7 @@ grokd_embed_console(grokd_http)
 
 # One runs for each turn, so it loads no library but libc.
 file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc)
-add_executable(grokd-keeper ${keeper} process/tree.cc)
+add_executable(grokd-keeper ${keeper} process/frames.cc process/sockets.cc process/tree.cc)
 if(NOT GROKD_SANITIZE)
   target_link_options(grokd-keeper PRIVATE -static-libstdc++ -static-libgcc)
 endif()

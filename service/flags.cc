@@ -62,10 +62,10 @@ ABSL_FLAG(int, max_jobs, grokd::jobs::Limits().max_running,
 ABSL_FLAG(int, max_wake_chain, grokd::jobs::Limits().max_wake_chain,
           "How many times in a row jobs may wake a session with no caller in "
           "between.");
-ABSL_FLAG(
-    std::string, background_wait, "1m",
-    "How long the CLI waits for its own background commands and subagents "
-    "after its answer, before it kills them.");
+ABSL_FLAG(std::string, background_wait, "1m",
+          "How long subagents and monitors get after the agent's answer, and "
+          "how long "
+          "a server or watcher that the agent left running may be idle.");
 ABSL_FLAG(std::vector<std::string>, backends, {},
           "Other gRPC services that agents can call with `grokctl rpc`, as "
           "NAME=ADDRESS, separated by commas.");
@@ -82,9 +82,17 @@ ABSL_FLAG(std::string, webhook_timeout, "15s",
           "How long a receiver of webhooks has to answer.");
 ABSL_FLAG(std::string, webhook_backoff, "1s",
           "The first pause after a webhook fails. Each next one is double.");
+ABSL_FLAG(std::string, on_shutdown, "handover",
+          "What SIGTERM does to running turns. \"handover\" leaves them "
+          "running for the next start. \"drain\" waits for them, for where "
+          "they cannot outlive the service, as in a container. Ctrl-C ends "
+          "them at once.");
+ABSL_FLAG(std::string, reattach_within, "2m",
+          "How long turns go on after the service has stopped or died, before "
+          "they are interrupted. With --database, less than --lease.");
 ABSL_FLAG(std::string, drain_timeout, "20s",
-          "How long running turns get to end after SIGTERM. A second signal "
-          "ends them at once.");
+          "With --on_shutdown=drain, how long running turns get to end. A "
+          "second signal ends them at once.");
 ABSL_FLAG(std::string, keepalive, "30s",
           "How often to ping a quiet connection, and how long it has to "
           "answer.");
@@ -367,6 +375,15 @@ absl::StatusOr<Settings> GetSettings() {
   ASSIGN_OR_RETURN(settings.backends, GetBackends());
   ASSIGN_OR_RETURN(settings.background_wait,
                    GetDuration(FLAGS_background_wait, absl::Seconds(1)));
+  const std::string on_shutdown = absl::AsciiStrToLower(
+      absl::StripAsciiWhitespace(absl::GetFlag(FLAGS_on_shutdown)));
+  if (on_shutdown != "handover" && on_shutdown != "drain") {
+    return BadFlag("on_shutdown", "must be handover or drain");
+  }
+  // Nothing comes back for the turns of a tick.
+  settings.hands_over = on_shutdown == "handover" && !settings.tick;
+  ASSIGN_OR_RETURN(settings.reattach_within,
+                   GetDuration(FLAGS_reattach_within, absl::ZeroDuration()));
   ASSIGN_OR_RETURN(settings.drain_timeout,
                    GetDuration(FLAGS_drain_timeout, absl::ZeroDuration()));
   ASSIGN_OR_RETURN(settings.keepalive,

@@ -31,6 +31,8 @@ struct Settings {
   std::string backends;
   absl::Duration background_wait;
   absl::Duration retention;
+  bool hands_over = true;  // --on_shutdown.
+  absl::Duration reattach_within;
   absl::Duration drain_timeout;
   absl::Duration keepalive;
   std::optional<cluster::Settings> cluster;  // Absent with SQLite.

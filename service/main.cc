@@ -46,7 +46,7 @@
 namespace grokd {
 namespace {
 
-// A live turn takes four descriptors, and a connection one.
+// A live turn takes two descriptors, and a connection one.
 constexpr rlim_t kWantedDescriptors = 65536;
 
 void PrepareProcess() {
@@ -83,8 +83,10 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
       .home = Resolved(grok_home.empty() ? Path(GetEnv("HOME")) / ".grok"
                                          : Path(grok_home)),
       .data_dir = data_dir,
+      .keeper = keeper,
       .backends = settings.backends,
       .background_wait = settings.background_wait,
+      .reattach_within = settings.reattach_within,
       .environment = process::CurrentEnvironment(),
       .directories = {data_dir / "workspaces",
                       settings.policy.workspace_roots}};
@@ -104,6 +106,10 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
     if (!secret.empty()) sandbox.hidden.push_back(Resolved(secret));
   }
   if (settings.cluster) {
+    // Once the lease is over, another host can take this one's sessions.
+    installation.reattach_within =
+        std::min(installation.reattach_within,
+                 store::Lease::UsablePart(settings.cluster->lease));
     for (const Path& secret : settings.cluster->url.secret_files) {
       sandbox.hidden.push_back(Resolved(secret));
     }
@@ -111,19 +117,12 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
       installation.environment.erase(variable);
     }
   }
-  RETURN_IF_ERROR(RemoveTree(installation.Scratch()));
-  RETURN_IF_ERROR(MakePrivateDirectory(installation.Scratch()));
-  RETURN_IF_ERROR(WritePrivateFile(sandbox.empty_file, ""));
-  const Path link = installation.AgentGrokctl();
-  RETURN_IF_ERROR(MakePrivateDirectory(link.parent_path()));
-  if (symlink((keeper.parent_path() / "grokctl").c_str(), link.c_str()) != 0) {
-    return SystemError(link.native());
-  }
+  RETURN_IF_ERROR(PrepareScratch(installation));
   return installation;
 }
 
 jobs::Machine DescribeMachine(const grok::Installation& installation) {
-  return {installation.data_dir / "jobs", GetEnv("HOME"), [&installation] {
+  return {installation.Jobs(), GetEnv("HOME"), [&installation] {
             return grok::ShellEnvironment(installation.environment,
                                           installation.home);
           }};
@@ -133,9 +132,10 @@ jobs::Machine DescribeMachine(const grok::Installation& installation) {
 class Service {
  public:
   Service(const Settings& settings, const turns::Runtime& runtime,
-          const Path& data_dir, const store::Lease* lease)
+          const Path& data_dir, store::Lease* lease)
       : settings_(settings),
         runtime_(runtime),
+        lease_(lease),
         socket_(data_dir / "grokd.sock"),
         tokens_(data_dir / "token", settings.tokens_file.empty()
                                         ? data_dir / "tokens"
@@ -165,9 +165,12 @@ class Service {
   absl::Status Run() {
     absl::Status status;
     const auto serve = [&]() -> Task<> { status = co_await Serve(); };
-    runtime_.loop.OnTermination([this] {
+    runtime_.loop.OnTermination([this](int signal) {
       cluster::DisableRestart();
-      (draining_.is_set() ? hurry_ : draining_).Set();
+      if (signal == SIGINT || (draining_.is_set() && !settings_.hands_over)) {
+        hurry_.Set();
+      }
+      draining_.Set();
     });
     runtime_.loop.Run(serve());
     return status;
@@ -195,7 +198,8 @@ class Service {
     CO_ASSIGN_OR_RETURN(const auto server,
                         rpc::Server::Start(runtime_.loop, options, methods_,
                                            credentials_, request_budget_));
-    absl::Status status = co_await webhooks_.Start();
+    absl::Status status = LinkAgentSocket(runtime_.cli.installation());
+    if (status.ok()) status = co_await webhooks_.Start();
     if (status.ok()) status = co_await core_.sessions.Recover();
     if (status.ok()) status = co_await core_.jobs.Recover();
     if (status.ok() && member_) {
@@ -205,9 +209,18 @@ class Service {
     }
     if (status.ok()) status = co_await Work(*server);
 
-    LogInfo("draining");
-    const Deadline drained = runtime_.loop.After(settings_.drain_timeout);
-    co_await core_.sessions.Drain(drained, hurry_);
+    const bool hands_over = settings_.hands_over && !hurry_.is_set();
+    LogInfo(hands_over ? "handing_over" : "draining");
+    const Deadline drained = runtime_.loop.After(
+        hands_over ? absl::ZeroDuration() : settings_.drain_timeout);
+    if (hands_over) {
+      co_await core_.sessions.HandOver();
+    } else {
+      co_await core_.sessions.Drain(drained, hurry_);
+    }
+    if (lease_ != nullptr && core_.live_turns.has_left_turns()) {
+      lease_->KeepUntilExpiry();
+    }
     if (forwarder_) co_await forwarder_->Drain(drained, hurry_);
     if (member_) member_->Close();
     core_.running_jobs.Close();
@@ -247,6 +260,7 @@ class Service {
 
   const Settings& settings_;
   const turns::Runtime runtime_;
+  store::Lease* const lease_;
   const Path socket_;
   rpc::Tokens tokens_;
   Core core_;
@@ -284,7 +298,7 @@ absl::Status Main(int argc, char** argv) {
   if (settings.tick && absl::IsAlreadyExists(claim.status())) {
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(store::DataDirectory data, std::move(claim));
+  ASSIGN_OR_RETURN(const store::DataDirectory data, std::move(claim));
   RETURN_IF_ERROR(
       cluster::CheckKindOfStore(data.path, settings.cluster.has_value()));
   ASSIGN_OR_RETURN(grok::Installation installation,
@@ -301,8 +315,7 @@ absl::Status Main(int argc, char** argv) {
   Loop loop;
   const auto store = std::make_unique<store::Store>(loop, std::move(database));
   events::EventLog events(loop, *store);
-  process::KeeperSupervisor supervisor(loop, keeper,
-                                       std::move(data.turns_lock));
+  process::KeeperSupervisor supervisor(loop, keeper, installation.Relays());
   grok::Cli cli(loop, supervisor, std::move(installation));
   absl::Status status =
       Service(settings, {loop, *store, events, supervisor, cli}, data.path,

@@ -78,7 +78,7 @@ def launch(root, database):
 
     yield start
     for service in services:
-        service.stop()
+        service.close()
 
 
 @pytest.fixture

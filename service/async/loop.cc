@@ -72,9 +72,9 @@ struct Loop::Impl {
   }
 
   void AwaitSignal() {
-    signals.async_wait([this](boost::system::error_code error, int) {
+    signals.async_wait([this](boost::system::error_code error, int signal) {
       if (error) return;
-      on_termination();
+      on_termination(signal);
       AwaitSignal();
     });
   }
@@ -82,7 +82,7 @@ struct Loop::Impl {
   asio::io_context context{/*concurrency_hint=*/1};
   WorkerPool workers{kMaxWorkers};
   asio::signal_set signals{context};
-  Callback on_termination;
+  absl::AnyInvocable<void(int)> on_termination;
   int tasks = 0;
 };
 
@@ -143,7 +143,7 @@ std::shared_ptr<void> Loop::At(Deadline deadline, Callback callback) {
   return clock_.StartTimer(*this, deadline, std::move(callback));
 }
 
-void Loop::OnTermination(Callback callback) {
+void Loop::OnTermination(absl::AnyInvocable<void(int signal)> callback) {
   impl_->on_termination = std::move(callback);
   impl_->signals.add(SIGTERM);
   impl_->signals.add(SIGINT);

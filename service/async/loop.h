@@ -59,8 +59,8 @@ class Loop {
   }
   bool HasPassed(Deadline deadline) const { return clock_.HasPassed(deadline); }
 
-  // Calls `callback` for each SIGTERM and SIGINT.
-  void OnTermination(Callback callback);
+  // Calls `callback` with each SIGTERM and SIGINT.
+  void OnTermination(absl::AnyInvocable<void(int signal)> callback);
 
   // Runs a function that may block on another thread, and gives its result.
   // It has a thread to itself, so a slow one holds up no other.

@@ -1,14 +1,12 @@
 #include "service/cluster/joining.h"
 
 #include <linux/close_range.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -19,7 +17,7 @@
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
-#include "service/process/tree.h"
+#include "service/process/keeper_folders.h"
 #include "service/store/data_directory.h"
 #include "service/store/sql/copy.h"
 #include "service/store/sql/database.h"
@@ -37,15 +35,6 @@ const Path& Program() {
   static const Path* const program =
       new Path(RealPath("/proc/self/exe").value_or(""));
   return *program;
-}
-
-// The keepers from before StartOver are still this process's children. Those of
-// turns have ended by now, and those of jobs may run for days.
-void ReapEarlierKeepers() {
-  for (const pid_t child : process::ChildrenOf(getpid())) {
-    if (waitpid(child, nullptr, WNOHANG) != 0) continue;
-    std::thread([child] { waitpid(child, nullptr, 0); }).detach();
-  }
 }
 
 // The file is written once the database has been reached, so that a mistake in
@@ -102,12 +91,14 @@ absl::StatusOr<std::unique_ptr<store::Lease>> Join(
   const auto earlier = command.empty() ? SIG_DFL : std::signal(SIGTERM, leave);
   const absl::Cleanup restore = [&] { std::signal(SIGTERM, earlier); };
   Program();
-  ReapEarlierKeepers();
   ASSIGN_OR_RETURN(const std::string directory,
                    IdentifyDirectory(settings, data_dir));
   const store::Lease::Options options{
       settings.url, settings.host, directory, settings.lease,
-      [command](const absl::Status& why) { StartOver(command, why); }};
+      [command, data_dir](const absl::Status& why) {
+        process::CancelKeepersIn(process::RelaysIn(data_dir));
+        StartOver(command, why);
+      }};
 
   // By then the lease of a process that has died is over.
   Deadline patience = SystemClock().After(settings.lease * 1.1);

@@ -14,6 +14,24 @@ BatchView ViewOf(const store::StoredBatch& batch) {
   return {batch.records.view(), batch.lines.view(), batch.first};
 }
 
+void ForEachStored(store::Snapshot& snapshot, store::LogKey log, int64_t cursor,
+                   bool wants_lines, VisitEntry visit) {
+  const auto columns =
+      wants_lines ? store::Columns::kAll : store::Columns::kRecordsOnly;
+  for (bool goes_on = true; goes_on;) {
+    const auto batch = store::ReadBatch(snapshot, log, cursor, columns);
+    if (!batch) return;
+    const auto offer = [&](bool is_wanted, const Entry& entry) {
+      if (is_wanted && goes_on && entry.sequence > cursor)
+        goes_on = visit(entry);
+    };
+    ForEachEntry(
+        ViewOf(*batch), [&](const Entry& line) { offer(wants_lines, line); },
+        [&](const Entry& typed) { offer(!wants_lines, typed); });
+    cursor = batch->last;
+  }
+}
+
 }  // namespace
 
 int64_t EventLog::Append(store::Transaction& transaction, store::LogKey log,
@@ -94,18 +112,13 @@ absl::StatusOr<Buffer> ReadWholeEvent(store::Snapshot& snapshot,
 }
 
 void ForEachStoredLine(store::Snapshot& snapshot, store::LogKey log,
-                       int64_t cursor,
-                       absl::FunctionRef<void(const Entry&)> visit) {
-  while (const auto batch =
-             store::ReadBatch(snapshot, log, cursor, store::Columns::kAll)) {
-    ForEachEntry(
-        ViewOf(*batch),
-        [&](const Entry& line) {
-          if (line.sequence > cursor) visit(line);
-        },
-        [](const Entry& /*typed*/) {});
-    cursor = batch->last;
-  }
+                       int64_t cursor, VisitEntry visit) {
+  ForEachStored(snapshot, log, cursor, /*wants_lines=*/true, visit);
+}
+
+void ForEachStoredTypedEvent(store::Snapshot& snapshot, store::LogKey log,
+                             int64_t cursor, VisitEntry visit) {
+  ForEachStored(snapshot, log, cursor, /*wants_lines=*/false, visit);
 }
 
 }  // namespace grokd::events

@@ -54,10 +54,13 @@ absl::Status CheckCursor(store::LogRange range, int64_t cursor);
 absl::StatusOr<Buffer> ReadWholeEvent(store::Snapshot& snapshot,
                                       store::LogKey log, int64_t sequence);
 
-// Visits the CLI's lines after `cursor`.
+// Visits the CLI's lines after `cursor`, or the typed events, for as long as
+// `visit` returns true.
+using VisitEntry = absl::FunctionRef<bool(const Entry&)>;
 void ForEachStoredLine(store::Snapshot& snapshot, store::LogKey log,
-                       int64_t cursor,
-                       absl::FunctionRef<void(const Entry&)> visit);
+                       int64_t cursor, VisitEntry visit);
+void ForEachStoredTypedEvent(store::Snapshot& snapshot, store::LogKey log,
+                             int64_t cursor, VisitEntry visit);
 
 }  // namespace grokd::events
 

@@ -16,9 +16,14 @@ void LogWriter::Flush() {
   if (!is_writing_ && failure_.ok()) loop_.Spawn(WriteAll());
 }
 
-Task<absl::Status> LogWriter::Sync() {
-  const int64_t enough = writes_ + (is_writing_ ? 2 : 1);
+int64_t LogWriter::Mark() {
+  const int64_t mark = writes_ + (is_writing_ ? 2 : 1);
   Flush();
+  return mark;
+}
+
+Task<absl::Status> LogWriter::Sync() {
+  const int64_t enough = Mark();
   while (is_writing_ && writes_ < enough) {
     co_await WaitFor(loop_, kNever, written_);
   }

@@ -31,6 +31,12 @@ class LogWriter {
   Batch& batch() { return batch_; }
   void Flush();
 
+  // Flushes, and returns a mark for all that has been added.
+  int64_t Mark();
+  bool HasStored(int64_t mark) const {
+    return failure_.ok() && (!is_writing_ || writes_ >= mark);
+  }
+
   // Flushes, and waits until what has been added is on disk, or has been left
   // for Finish.
   Task<absl::Status> Sync();

@@ -154,6 +154,9 @@ absl::StatusOr<process::Environment> RunEnvironment(
   process::Environment environment = std::move(service);
   RemoveOwnSettings(environment);
   environment["GROK_DISABLE_AUTOUPDATER"] = std::string("1");
+  // The agent then hears of a background command's end with its next tool
+  // result. Otherwise it would hear only after its answer, when the CLI exits.
+  environment["GROK_AUTO_WAKE"] = std::string("0");
   // The name is inverted: 0 turns off the check, and so trusts the folder.
   if (spec.trust_folder()) {
     environment["GROK_FOLDER_TRUST"] = std::string("0");

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
@@ -15,8 +16,15 @@ namespace {
 
 // Lets the agent's tools call the service as that agent.
 void GrantAccess(const Installation& installation, const std::string& token,
-                 process::Environment& environment) {
-  environment["GROKD_ADDRESS"] = "unix:" + installation.AgentSocket().native();
+                 Invocation& run) {
+  process::Environment& environment = run.command.environment;
+  Path socket = installation.AgentSocket();
+  if (run.sandbox) {
+    socket = installation.AgentSocketLink();
+    run.sandbox->ShowReadOnly(socket.parent_path());
+    run.sandbox->ShowReadOnly(installation.AgentGrokctl());
+  }
+  environment["GROKD_ADDRESS"] = "unix:" + socket.native();
   environment["GROKD_TOKEN"] = token;
   if (!installation.backends.empty()) {
     environment["GROKD_BACKENDS"] = installation.backends;
@@ -24,6 +32,34 @@ void GrantAccess(const Installation& installation, const std::string& token,
   std::string& path = environment["PATH"];
   path = absl::StrCat(installation.AgentGrokctl().parent_path().native(), ":",
                       path.empty() ? "/usr/local/bin:/usr/bin:/bin" : path);
+}
+
+// The shell that the CLI would choose, which must be called bash or zsh.
+std::optional<Path> FindShell(process::Environment environment) {
+  const std::string name =
+      absl::StrContains(environment["SHELL"], "zsh") ? "zsh" : "bash";
+  for (const Path& shell :
+       {Path(environment["GROK_SHELL"]), Path(environment["SHELL"]),
+        FindExecutable(name).value_or(Path()), Path("/bin") / name}) {
+    if (shell.is_absolute() && shell.filename() == name &&
+        FindExecutable(shell)) {
+      return shell;
+    }
+  }
+  return std::nullopt;
+}
+
+// Has the CLI run its commands through its keeper.
+void ReplaceShell(const Installation& installation, const Path& relay,
+                  Invocation& run) {
+  const std::optional<Path> shell = FindShell(installation.environment);
+  if (!shell) return;
+  const Path folder = relay / process::kShellFolder;
+  run.command.shell = *shell;
+  run.command.environment["GROK_SHELL"] = folder / shell->filename();
+  if (!run.sandbox) return;
+  run.sandbox->ShowReadOnly(folder);
+  run.sandbox->ShowReadOnly(installation.keeper);
 }
 
 // The CLI prefers a file in its directory to the agent of that name, which
@@ -83,10 +119,6 @@ sandbox::Sandbox Confine(const Installation& installation, const Path& program,
   sandbox::Sandbox sandbox =
       installation.sandbox.ConfineTo(conversation.cwd, access);
   sandbox.ShowReadOnly(InstallationRoot(program));
-  if (access == v1::ACCESS_WORKSPACE) {
-    sandbox.ShowReadOnly(installation.AgentSocket());
-    sandbox.ShowReadOnly(installation.AgentGrokctl());
-  }
   for (const Path& entry : ListDirectory(installation.home)) {
     if (IsConfiguration(entry) && entry != installation.data_dir) {
       sandbox.ShowReadOnly(entry);
@@ -112,7 +144,7 @@ absl::StatusOr<process::Command> Invocation::Finish() && {
 absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
                                            const Conversation& conversation,
                                            const terms::TurnSpec& spec,
-                                           const std::string& agent_token) {
+                                           const ToolLinks& links) {
   const Path& cwd = conversation.cwd;
   const bool is_confined = sandbox::IsConfined(spec.access());
   ASSIGN_OR_RETURN(const Path program, FindProgram(installation));
@@ -132,12 +164,13 @@ absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
   ASSIGN_OR_RETURN(environment, RunEnvironment(installation.environment,
                                                installation.home, spec));
   environment["PWD"] = cwd;
-  if (!agent_token.empty() && spec.access() != v1::ACCESS_READ_ONLY) {
-    GrantAccess(installation, agent_token, environment);
-  }
   if (is_confined) {
     environment["GROK_HOME"] = installation.home;
     run.sandbox = Confine(installation, program, conversation, spec.access());
+  }
+  if (!links.token.empty() && spec.access() != v1::ACCESS_READ_ONLY) {
+    GrantAccess(installation, links.token, run);
+    ReplaceShell(installation, links.relay, run);
   }
   return run;
 }

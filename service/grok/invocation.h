@@ -28,13 +28,18 @@ struct Invocation {
   bool resumes = false;  // Whether the conversation has a transcript.
 };
 
+// How an agent's tools reach the service. Both are empty if it runs no tools.
+struct ToolLinks {
+  std::string token;
+  Path relay;  // The folder that the CLI's keeper will have.
+};
+
 // Checks the directory, repairs the transcript, puts it where the run will look
-// for it, and returns a command that has no arguments yet. The agent's tools
-// call the service with `agent_token`, unless it is empty.
+// for it, and returns a command that has no arguments yet.
 absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
                                            const Conversation& conversation,
                                            const terms::TurnSpec& spec,
-                                           const std::string& agent_token);
+                                           const ToolLinks& links);
 
 // The real path of the CLI, or an error that says how to install it.
 absl::StatusOr<Path> FindProgram(const Installation& installation);

@@ -13,6 +13,7 @@
 #include "grokd/v1/event.pb.h"
 #include "service/async/loop.h"
 #include "service/grok/installation.h"
+#include "service/grok/invocation.h"
 #include "service/grok/outcome.h"
 #include "service/grok/translator.h"
 #include "service/process/supervisor.h"
@@ -44,6 +45,7 @@ struct PermissionRequest {
   v1::Approval approval;  // With only what describes the call.
   terms::Action action;
   bool can_be_allowed = false;
+  bool is_answered = false;  // By an earlier service.
 };
 
 // What a Run is made from. All of it must outlive the Run.
@@ -69,13 +71,17 @@ class Run {
         translator_(context.turn, format, context.conversation.id) {}
   virtual ~Run() = default;
 
-  // Gets ready to run in a new process, whose tools get `agent_token`. Blocks.
-  virtual absl::StatusOr<Launch> PrepareLaunch(
-      const std::string& agent_token) = 0;
+  // Gets ready to run in a new process. Blocks.
+  virtual absl::StatusOr<Launch> PrepareLaunch(const ToolLinks& links) = 0;
 
   // Gets ready to run in a kept process, and returns the description that it
   // must have. Empty if none will do. Blocks.
   virtual std::string PrepareReuse() = 0;
+
+  // Gets ready to go on with what an earlier service began, in a kept process
+  // or a new one. After Begin, the translator is to be fed the stored lines.
+  // What was sent to the CLI is not sent again. Blocks.
+  virtual void PrepareResume(bool is_reused, bool resumes) = 0;
 
   // `process` must last until the last call of any other method.
   virtual void Begin(Process& process) = 0;
@@ -100,6 +106,10 @@ class Run {
   // its background work.
   virtual bool IsWaiting() const = 0;
 
+  // Whether the agent has answered, and the CLI would exit but for the commands
+  // in its background. Detach them then.
+  virtual Task<bool> WaitsOnlyForCommands() = 0;
+
   // Whether the turn is over although the process has not exited.
   virtual bool IsOver() const = 0;
 
@@ -123,6 +133,10 @@ class Run {
   // should end with. Call it even if no process was started. Blocks.
   std::vector<v1::Event> Inspect(Evidence& evidence);
 
+  // Whether the CLI had background work that it killed, or was killed with,
+  // other than detached commands.
+  virtual bool LeftBackgroundWork(absl::string_view errors) const = 0;
+
   Translator& translator() { return translator_; }
 
  protected:
@@ -133,7 +147,6 @@ class Run {
 
  private:
   // For Inspect.
-  virtual bool LeftBackgroundWork(absl::string_view errors) const = 0;
   virtual void CleanUp() = 0;
 };
 

@@ -35,6 +35,16 @@ struct ShellSnapshot {
   bool truncated = false;
 };
 
+// A shell command that a tool call has left running.
+struct BackgroundCall {
+  std::string tool_call_id;
+  std::string task_id;
+  std::string command;
+  int pid = 0;
+  // Whether the agent has since read its result, or killed it.
+  bool is_reported = false;
+};
+
 // `tool_call_update`.
 struct ToolUpdateLine {
   enum class Status { kNone, kInProgress, kCompleted, kFailed };
@@ -49,6 +59,8 @@ struct ToolUpdateLine {
   std::vector<v1::Location> locations;
   v1::Search search;  // It means nothing unless the tool is a search.
   bool has_changed_plan = false;
+  std::optional<BackgroundCall> background;
+  std::vector<std::string> reported_tasks;  // The call told of their ends.
 };
 
 // `end` or `error`, one of which is the last line of a run that is not killed.

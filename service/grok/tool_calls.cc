@@ -19,6 +19,7 @@ v1::ToolFinished ToFinished(absl::string_view tool, ToolUpdateLine update) {
   finished.set_failed(update.status == Status::kFailed || update.timed_out ||
                       update.exit_code.value_or(0) != 0);
   if (update.exit_code) finished.set_exit_code(*update.exit_code);
+  finished.set_in_background(update.background.has_value());
   finished.set_output(std::move(update.output));
   for (v1::Diff& diff : update.diffs) *finished.add_diffs() = std::move(diff);
   if (tool == "web_search" || tool == "x_search") {

@@ -148,15 +148,32 @@ void ParseSearchField(Key key, Value& value, v1::Search& search) {
   }
 }
 
-// The text inside a result that the CLI has tagged with its variant.
-std::string ParseTaggedOutput(Value tagged) {
+// The text inside a result that the CLI has tagged with its variant. It may be
+// the state of a background task, or of several, or the outcome of killing one.
+std::string ParseTaggedOutput(Value tagged, ToolUpdateLine& update) {
   std::string output;
+  std::string task_id;
+  bool is_running = false;
   ForEachField(tagged, [&](auto key, Value value) {
+    if (key == "task_id") task_id = String(value);
+    if (key == "status") is_running = Text(value) == "running";
+    if (key == "results") {
+      ForEachElement(value, [&](Value result) {
+        ForEachField(result, [&](auto key, Value value) {
+          if (key == "task_id") update.reported_tasks.push_back(String(value));
+          if (key == "status" && Text(value) == "running" &&
+              !update.reported_tasks.empty()) {
+            update.reported_tasks.pop_back();
+          }
+        });
+      });
+    }
     if (key == "content" || key == "output" || key == "OkayOutput" ||
         key == "Error") {
       output = String(value);
     }
   });
+  if (!task_id.empty() && !is_running) update.reported_tasks.push_back(task_id);
   return output;
 }
 
@@ -166,11 +183,17 @@ std::string ParseRawOutput(Value raw_output, ToolUpdateLine& update) {
   ShellSnapshot shell;
   std::optional<int64_t> exit_code;
   std::string output;
+  BackgroundCall background;
   ForEachField(raw_output, [&](auto key, Value value) {
     if (key == "type") type = Text(value);
-    if (key == "Content" || key == "Result" ||
+    if (type == "BackgroundTaskStarted") {
+      if (key == "task_id") background.task_id = String(value);
+      if (key == "command") background.command = String(value);
+      if (key == "pid") background.pid = static_cast<int>(Count(value));
+    }
+    if (key == "Content" || key == "Result" || key == "MultiResult" ||
         (key == "output" && json::Is(value, json::Type::object))) {
-      output = ParseTaggedOutput(value);
+      output = ParseTaggedOutput(value, update);
     } else if (key == "output") {
       shell.byte_array = json::Source(value);
     }
@@ -183,6 +206,7 @@ std::string ParseRawOutput(Value raw_output, ToolUpdateLine& update) {
     ParseSearchField(key, value, update.search);
   });
   update.has_changed_plan = type == "Todo";
+  if (!background.task_id.empty()) update.background = std::move(background);
   // Only a shell's exit code counts: grep's is 1 when nothing matches.
   if (type == "Bash") {
     update.shell = shell;

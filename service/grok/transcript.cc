@@ -73,6 +73,19 @@ std::string FindDroppedImages(absl::string_view prompt_line) {
   return std::string(rest.substr(0, rest.find("\\n")));
 }
 
+// As the history has it: Background task \"ID\" completed (exit code: 3).
+void AddReportedTasks(absl::string_view line, std::set<std::string>& tasks) {
+  constexpr absl::string_view kOpening = R"(Background task \")";
+  for (size_t start = 0;
+       (start = line.find(kOpening)) != absl::string_view::npos;) {
+    line.remove_prefix(start + kOpening.size());
+    const absl::string_view id = line.substr(0, line.find('\\'));
+    if (absl::StartsWith(line.substr(id.size()), R"(\" completed)")) {
+      tasks.emplace(id);
+    }
+  }
+}
+
 // Searches back for the last response and then for its prompt. Returns whether
 // it reached the prompt.
 bool SearchHistory(absl::string_view history,
@@ -80,6 +93,7 @@ bool SearchHistory(absl::string_view history,
   const std::vector<absl::string_view> lines =
       absl::StrSplit(history, '\n', absl::SkipEmpty());
   for (const absl::string_view line : std::views::reverse(lines)) {
+    if (exchange) AddReportedTasks(line, exchange->reported_tasks);
     if (exchange && !absl::StrContains(line, "\"prompt_index\"")) continue;
     HistoryEntry entry = ParseEntry(line);
     if (entry.is_prompt) {
@@ -214,6 +228,16 @@ bool HasPrompt(const Path& folder) {
   return contains(history, R"("prompt_index":)") ||
          contains(history, R"("type":"assistant")") ||
          contains(history, R"("synthetic_reason":"compaction_meta")");
+}
+
+bool HasEndedTurn(const Path& folder) {
+  constexpr size_t kLastLineBytes = 1024;
+  const std::string tail =
+      ReadTranscriptFile(folder / "events.jsonl", kLastLineBytes).value_or("");
+  const std::vector<absl::string_view> lines =
+      absl::StrSplit(tail, '\n', absl::SkipEmpty());
+  return !lines.empty() &&
+         absl::StrContains(lines.back(), R"("type":"turn_ended")");
 }
 
 std::optional<LastExchange> ReadLastExchange(const Path& folder,

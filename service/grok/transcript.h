@@ -55,6 +55,8 @@ struct LastExchange {
   bool ends_in_tool_calls = false;
   // What the CLI told the model of images that it could not read.
   std::string dropped_images;
+  // The background commands whose end the model was told of before it answered.
+  std::set<std::string> reported_tasks;
   // Why each MCP server that the latest run could not use failed, by name.
   std::map<std::string, std::string> failed_mcp_servers;
 };
@@ -63,6 +65,10 @@ struct LastExchange {
 // fates are in a log that grows with every turn, so they can be left out.
 std::optional<LastExchange> ReadLastExchange(const Path& folder,
                                              bool with_servers = true);
+
+// Whether the agent has ended its latest turn. A headless stream does not say
+// so until the background work has ended too.
+bool HasEndedTurn(const Path& folder);
 
 // The nearest AGENTS.md in `cwd` or its repository, if the CLI did not load it.
 std::optional<Path> FindSkippedInstructions(const Path& folder,

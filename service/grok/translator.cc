@@ -47,9 +47,6 @@ int FieldOf(DeltaLine delta) {
 
 void Translator::Feed(absl::string_view bytes, absl::Time now,
                       events::Batch& out) {
-  if (watches_pauses_ && !text_.empty()) {
-    has_paused_ |= now - now_ >= kShortestRetryPause;
-  }
   Begin(now, out);
   splitter_.Feed(bytes, absl::bind_front(&Translator::OnLines, this));
 }
@@ -89,6 +86,11 @@ void Translator::Begin(absl::Time now, events::Batch& out) {
 }
 
 void Translator::OnLines(absl::string_view lines, size_t dropped_bytes) {
+  if (lines_to_skip_ > 0) lines = Skip(lines);
+  if (lines.empty()) return;
+  const absl::Duration pause = now_ - std::exchange(last_line_at_, now_);
+  has_paused_ |=
+      watches_pauses_ && !text_.empty() && pause >= kShortestRetryPause;
   if (is_acp_ && dropped_bytes == 0) return OnAcpLines(lines);
   lines = out_->CopyLines(lines);
   if (dropped_bytes > 0) {
@@ -125,7 +127,18 @@ size_t Translator::OnFirstLine(absl::string_view lines) {
 
 void Translator::CountLine() {
   out_->CountLine();
+  ++lines_;
   summary_.is_at_end = false;
+}
+
+// Returns the rest.
+absl::string_view Translator::Skip(absl::string_view lines) {
+  while (lines_to_skip_ > 0 && !lines.empty()) {
+    const absl::string_view line = lines.substr(0, lines.find('\n') + 1);
+    if (!is_acp_ || !ListsServers(line)) --lines_to_skip_;
+    lines.remove_prefix(line.size());
+  }
+  return lines;
 }
 
 void Translator::OnAcpLines(absl::string_view lines) {
@@ -157,7 +170,6 @@ void Translator::Track(AcpLine& line) {
   acp_.open_work.erase(line.ended_work);
   if (const auto* call = std::get_if<ToolCallLine>(&line.content)) {
     const std::string& name = call->started.name();
-    acp_.has_called_tools = true;
     acp_.has_scheduled |= name == "scheduler_create";
     acp_.may_wake |= acp_.has_scheduled || name == "workflow";
   }
@@ -178,9 +190,9 @@ void Translator::OnSubagent(const std::string& id, StreamLine line) {
   } else if (auto* call = std::get_if<ToolCallLine>(&line)) {
     CompleteMessageOf(id);
     call->started.set_subagent_id(id);
-    tool_calls_.Start(std::move(call->started), now_, *out_);
+    StartCall(std::move(call->started));
   } else if (auto* update = std::get_if<ToolUpdateLine>(&line)) {
-    tool_calls_.Update(std::move(*update), now_, *out_);
+    UpdateCall(std::move(*update));
   } else if (auto* usage = std::get_if<v1::Usage>(&line)) {
     CompleteMessageOf(id);
     CountResponse(std::move(*usage));
@@ -219,13 +231,35 @@ void Translator::On(ToolCallLine call) {
   }
   CompleteMessage();
   summary_.last_response.clear();
-  tool_calls_.Start(std::move(call.started), now_, *out_);
+  StartCall(std::move(call.started));
 }
 
 void Translator::On(ToolUpdateLine update) {
   if (update.has_changed_plan &&
       update.status == ToolUpdateLine::Status::kCompleted) {
     ++plans_due_;
+  }
+  UpdateCall(std::move(update));
+}
+
+void Translator::StartCall(v1::ToolStarted started) {
+  summary_.has_called_tools = true;
+  summary_.has_spawned_subagent |= started.kind() == "task";
+  if (started.kind() == "monitor") {
+    summary_.monitors.push_back(started.input_json());
+  }
+  tool_calls_.Start(std::move(started), now_, *out_);
+}
+
+void Translator::UpdateCall(ToolUpdateLine update) {
+  std::vector<BackgroundCall>& calls = summary_.background_calls;
+  if (update.background) {
+    calls.push_back(*update.background);
+    calls.back().tool_call_id = std::string(update.id);
+  }
+  for (const std::string& task_id : update.reported_tasks) {
+    for (BackgroundCall& call : calls)
+      call.is_reported |= call.task_id == task_id;
   }
   tool_calls_.Update(std::move(update), now_, *out_);
 }

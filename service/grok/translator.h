@@ -38,6 +38,11 @@ struct StreamSummary {
   // Whether the CLI called the model to compact a conversation.
   bool has_compacted = false;
   std::string last_tool_failure;
+  std::vector<BackgroundCall> background_calls;
+  // The inputs of the calls that began monitors, which are commands too.
+  std::vector<std::string> monitors;
+  bool has_spawned_subagent = false;
+  bool has_called_tools = false;
 };
 
 // What ACP lines have told their client, beyond events.
@@ -46,7 +51,6 @@ struct AcpState {
   int steps = 0;       // The model's responses, less those to subagents.
   bool approves_all = false;
   bool has_started_servers = false;
-  bool has_called_tools = false;
   // Background commands and subagents that have not ended.
   std::set<std::string> open_work;
   // Whether the turn began anything that may wake the agent with no prompt.
@@ -84,6 +88,12 @@ class Translator {
   // end of the message, this retracts the message and gives the answer anew.
   std::vector<v1::Event> ReleaseMessage(absl::string_view answer);
 
+  // For a stream that is taken up again, some way back: drops the next `count`
+  // lines, which have been fed before.
+  void SkipLines(int64_t count) { lines_to_skip_ = count; }
+  // How many lines have become events, up to where the stream now is.
+  int64_t lines() const { return lines_ - lines_to_skip_; }
+
   const StreamSummary& summary() const { return summary_; }
   const AcpState& acp() const { return acp_; }
   std::vector<AcpRequest> TakeAcpRequests() {
@@ -97,6 +107,7 @@ class Translator {
   // Returns the size of the line, with its newline.
   size_t OnFirstLine(absl::string_view lines);
   void CountLine();
+  absl::string_view Skip(absl::string_view lines);
   void OnAcpLines(absl::string_view lines);
   void Track(AcpLine& line);
   void OnSubagent(const std::string& id, StreamLine line);
@@ -113,6 +124,8 @@ class Translator {
   void On(FinalLine last);
   void On(ToolListLine list);
 
+  void StartCall(v1::ToolStarted started);
+  void UpdateCall(ToolUpdateLine update);
   void CountResponse(v1::Usage usage);
   void AddNotice(v1::Notice notice);
   void CompleteMessage(bool retracted = false);
@@ -124,6 +137,9 @@ class Translator {
   const bool watches_pauses_ = false;
   const std::string thread_id_;
   LineSplitter splitter_;
+  int64_t lines_ = 0;
+  int64_t lines_to_skip_ = 0;
+  absl::Time last_line_at_;
   ToolCalls tool_calls_;
   Buffer text_;
   Buffer thought_;

@@ -154,6 +154,32 @@ RunningJobs::Record Ledger::recorder() {
   };
 }
 
+// They are running already, so --max_jobs does not refuse them.
+void Ledger::OnCommandsLeft(Transaction& transaction, store::SessionKey session,
+                            const turns::LeftCommands& commands) {
+  const turns::Agent& agent = commands.agent;
+  for (const v1::Job& command : commands.jobs) {
+    const bool wakes = command.notify() == v1::NOTIFY_ON_EXIT;
+    JobRow row{.session = session,
+               .wake = wakes ? Wake::kBackground : Wake::kNone,
+               .job = command,
+               .inherited = agent.inherited};
+    v1::Job& job = row.job;
+    job.set_state(v1::JOB_STATE_RUNNING);
+    job.set_cwd(agent.cwd);
+    job.set_session_id(agent.session_id);
+    job.set_turn(agent.turn);
+    job.set_caller("agent:" + agent.session_id);
+    job.set_access(agent.inherited.access());
+    store::InsertJob(transaction, row, /*request_id=*/"");
+    v1::Event event;
+    *event.mutable_job_started() = Brief(job);
+    sessions_.Announce(transaction, session, event);
+    transaction.OnCommit(
+        [this, job] { running_.Adopt(job, recorder()).IgnoreError(); });
+  }
+}
+
 absl::Status Ledger::OnDelete(Transaction& transaction,
                               const store::SessionRow& row) {
   std::string running;

@@ -63,6 +63,9 @@ class Ledger final : public sessions::Hook {
   Flag& has_discarded() { return has_discarded_; }
 
  private:
+  void OnCommandsLeft(store::Transaction& transaction,
+                      store::SessionKey session,
+                      const turns::LeftCommands& commands) override;
   absl::Status OnDelete(store::Transaction& transaction,
                         const store::SessionRow& row) override;
   void OnTakeOver(store::Transaction& transaction,

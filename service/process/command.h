@@ -19,6 +19,8 @@ struct Command {
   std::string input;  // Its standard input, as a file in memory.
   // Makes its standard input a pipe instead, for Child::Write.
   bool is_interactive = false;
+  // The shell that its keeper stands in for, if any: see kShellFolder.
+  Path shell;
 };
 
 }  // namespace grokd::process

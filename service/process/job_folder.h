@@ -1,25 +1,17 @@
-// The files through which the service and a job's keeper meet. Either can die
-// without the other, so nothing between them is in memory.
-//
-//   grokd-keeper --job TIMEOUT_MS DIRECTORY PROGRAM [ARGUMENT...]
-//
-// kLockFd is then the job's folder, and kControlFd its FIFO.
+// The files in which a keeper records a job, beside those of keeper_protocol.h.
+// Version 1 of the protocol had the same ones.
 
 #ifndef SERVICE_PROCESS_JOB_FOLDER_H_
 #define SERVICE_PROCESS_JOB_FOLDER_H_
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 
 #include "service/process/keeper_protocol.h"
 
 namespace grokd::process {
-
-// The keeper has this FIFO open from its first moment to its last, which makes
-// it a lock: it can be opened for writing only while the keeper lives, and it
-// reports an error when the keeper has gone. A byte written to it ends the job.
-inline constexpr const char* kControlFile = "control";
 
 // A Progress, rewritten in place after each write to an output file.
 inline constexpr const char* kProgressFile = "progress";
@@ -43,6 +35,13 @@ struct JobExit {
   Cause cause = Cause::kItself;
   int64_t end_micros = 0;  // Since the Unix epoch.
 };
+
+// `cause` is why the tree was told to end, if it was.
+inline JobExit EndedNow(const Exit& exit, JobExit::Cause cause) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return {exit, exit.was_cut_short ? cause : JobExit::Cause::kItself,
+          now / std::chrono::microseconds(1)};
+}
 
 // An output file is its stream's head and then a ring that holds the tail, so
 // it is plain text until the ring wraps. The ring is longer than the tail by

@@ -3,10 +3,8 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <string>
 #include <utility>
@@ -16,48 +14,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "service/base/errors.h"
+#include "service/base/files.h"
 #include "service/base/status_macros.h"
-#include "service/process/keeper_protocol.h"
 
 namespace grokd::process {
 namespace {
 
-// What the keeper gets as its descriptors 0 and up.
-using Descriptors = std::array<int, kLockFd + 1>;
-
-struct Channel {
-  Fd ours;
-  Fd theirs;
-};
-
-absl::StatusOr<Channel> ToChannel(int result, const std::array<int, 2>& ends) {
-  if (result != 0) return SystemError("cannot connect to a child");
-  fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  return Channel{Fd(ends[0]), Fd(ends[1])};
-}
-
-absl::StatusOr<Channel> MakePipe() {
-  std::array<int, 2> ends{};
-  return ToChannel(pipe2(ends.data(), O_CLOEXEC), ends);
-}
-
-absl::StatusOr<Channel> MakeSocketPair() {
-  std::array<int, 2> ends{};
-  return ToChannel(
-      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), ends);
-}
-
-absl::StatusOr<Channel> MakeInput(const Command& command) {
-  if (command.is_interactive) {
-    std::array<int, 2> ends{};
-    const int result = pipe2(ends.data(), O_CLOEXEC);
-    return ToChannel(result, {ends[1], ends[0]});
-  }
+absl::StatusOr<Fd> MakeInputFile(const std::string& input) {
   Fd file(memfd_create("input", MFD_CLOEXEC));
   if (!file.valid()) return SystemError("memfd_create");
-  RETURN_IF_ERROR(WriteAll(file, command.input));
+  RETURN_IF_ERROR(WriteAll(file, input));
   lseek(file.get(), 0, SEEK_SET);
-  return Channel{Fd(), std::move(file)};
+  return file;
 }
 
 std::vector<char*> ToPointers(std::vector<std::string>& strings) {
@@ -68,9 +36,11 @@ std::vector<char*> ToPointers(std::vector<std::string>& strings) {
   return pointers;
 }
 
+// The child gets `descriptors` as its 0 and up. This is posix_spawn because a
+// fork is slow in a large process.
 absl::StatusOr<pid_t> Spawn(std::vector<std::string> argv,
                             const Environment& environment,
-                            const Descriptors& descriptors) {
+                            const std::vector<int>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_init(&actions);
@@ -113,38 +83,22 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> argv,
 
 }  // namespace
 
-absl::StatusOr<Spawned> SpawnKeeper(const Path& keeper, const Command& command,
-                                    const Fd& lock) {
-  ASSIGN_OR_RETURN(Channel input, MakeInput(command));
-  ASSIGN_OR_RETURN(Channel output, MakePipe());
-  ASSIGN_OR_RETURN(Channel errors, MakePipe());
-  ASSIGN_OR_RETURN(Channel control, MakeSocketPair());
-  std::vector<std::string> argv = {keeper, command.directory};
-  argv.insert(argv.end(), command.argv.begin(), command.argv.end());
-  ASSIGN_OR_RETURN(
-      const pid_t pid,
-      Spawn(std::move(argv), command.environment,
-            {input.theirs.get(), output.theirs.get(), errors.theirs.get(),
-             control.theirs.get(), lock.get()}));
-  return Spawned{pid, std::move(output.ours), std::move(errors.ours),
-                 std::move(control.ours), std::move(input.ours)};
-}
-
-absl::StatusOr<pid_t> SpawnJobKeeper(const Path& keeper, const Command& command,
-                                     absl::Duration timeout, const Fd& control,
-                                     const Fd& folder) {
-  constexpr absl::Duration kLongestTimeout = absl::Hours(100 * 365 * 24);
+absl::StatusOr<pid_t> SpawnKeeper(KeeperStart start, const Command& command) {
   const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
-  const int64_t timeout_ms = timeout > kLongestTimeout
-                                 ? 0
-                                 : absl::ToInt64Milliseconds(absl::Ceil(
-                                       timeout, absl::Milliseconds(1)));
-  std::vector<std::string> argv = {keeper, "--job", absl::StrCat(timeout_ms),
-                                   command.directory};
+  if (!nothing.valid()) return SystemError("/dev/null");
+  // A relay makes a pipe of any input that is not a file.
+  Fd input;
+  if (start.listener.valid() && !command.is_interactive) {
+    ASSIGN_OR_RETURN(input, MakeInputFile(command.input));
+  }
+  std::vector<int> descriptors = {(input.valid() ? input : nothing).get(),
+                                  nothing.get(), nothing.get(),
+                                  start.control.get(), start.folder.get()};
+  if (start.listener.valid()) descriptors.push_back(start.listener.get());
+  std::vector<std::string> argv = std::move(start.arguments);
+  argv.push_back(command.directory);
   argv.insert(argv.end(), command.argv.begin(), command.argv.end());
-  return Spawn(std::move(argv), command.environment,
-               {nothing.get(), nothing.get(), nothing.get(), control.get(),
-                folder.get()});
+  return Spawn(std::move(argv), command.environment, descriptors);
 }
 
 Environment CurrentEnvironment() {

@@ -3,35 +3,26 @@
 
 #include <sys/types.h>
 
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
 #include "service/base/fd.h"
-#include "service/base/files.h"
 #include "service/process/command.h"
 
 namespace grokd::process {
 
-// A keeper, and the service's ends of its descriptors, which do not block.
-struct Spawned {
-  pid_t pid = 0;
-  Fd output;
-  Fd errors;
+// What a keeper is started with: see keeper_protocol.h.
+struct KeeperStart {
+  std::vector<std::string> arguments;  // Its path, and its options.
   Fd control;
-  Fd input;  // Only for an interactive command.
+  Fd folder;
+  Fd listener;  // Only for a relay.
 };
 
-// Starts `keeper` on `command`, in a new session, with default signals and no
-// descriptor but those of keeper_protocol.h.
-//
-// This is posix_spawn because Boost.Process's launcher forks, which is slow in
-// a large process, and leaks descriptors and a zombie when exec fails.
-absl::StatusOr<Spawned> SpawnKeeper(const Path& keeper, const Command& command,
-                                    const Fd& lock);
-
-// The same for a job: see job_folder.h. An infinite `timeout` is none.
-absl::StatusOr<pid_t> SpawnJobKeeper(const Path& keeper, const Command& command,
-                                     absl::Duration timeout, const Fd& control,
-                                     const Fd& folder);
+// Starts a keeper on `command`, in a new session, with default signals and no
+// descriptor but those of the protocol.
+absl::StatusOr<pid_t> SpawnKeeper(KeeperStart start, const Command& command);
 
 // The service's own environment.
 Environment CurrentEnvironment();

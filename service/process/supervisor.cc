@@ -17,15 +17,24 @@ Task<absl::StatusOr<Output>> Run(Loop& loop, Supervisor& supervisor,
                                  const Command& command,
                                  absl::Duration timeout) {
   CO_ASSIGN_OR_RETURN(const std::shared_ptr<Child> child,
-                      supervisor.Start(command));
-  const auto timer = loop.At(loop.After(timeout), [&] { child->End(); });
+                      supervisor.Start(command, {}));
+  const auto timer = loop.At(loop.After(timeout),
+                             [&] { child->End(Child::Reach::kEverything); });
   std::string text;
   while (!child->done()) {
     const absl::string_view bytes = child->Read();
     absl::StrAppend(&text, bytes.substr(0, kKeptOutputBytes - text.size()));
     if (!child->exit()) co_await WaitFor(loop, kNever, child->changed());
   }
+  child->Release();
   co_return Output{*child->exit(), std::move(text), child->errors()};
+}
+
+std::optional<int> ExitCodeOf(const Exit& exit) {
+  constexpr int kSignalBase = 128;
+  if (exit.kind == Exit::Kind::kExited) return exit.code;
+  if (exit.kind == Exit::Kind::kSignaled) return kSignalBase + exit.code;
+  return std::nullopt;
 }
 
 std::string Describe(const Exit& exit) {

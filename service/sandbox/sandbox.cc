@@ -43,10 +43,12 @@ process::Command Sandbox::Wrap(const Path& bubblewrap,
   std::ranges::stable_sort(mounts, {}, [](const Mount& mount) {
     return std::distance(mount.path.begin(), mount.path.end());
   });
-  std::vector<std::string> argv = {bubblewrap,          "--unshare-user",
-                                   "--unshare-pid",     "--unshare-ipc",
-                                   "--cap-drop",        "ALL",
-                                   "--die-with-parent", "--new-session"};
+  // With --die-with-parent, all inside would get SIGKILL when the command or
+  // bubblewrap ended: no program could clean up, and no job could go on.
+  std::vector<std::string> argv = {bubblewrap,      "--unshare-user",
+                                   "--unshare-pid", "--unshare-ipc",
+                                   "--cap-drop",    "ALL",
+                                   "--new-session"};
   for (const Mount& mount : mounts) {
     argv.insert(argv.end(), mount.flags.begin(), mount.flags.end());
     argv.push_back(mount.path);

@@ -33,6 +33,11 @@ struct StopCall {
 // touch the loop's state, except through Transaction::OnCommit.
 class Hook {
  public:
+  // A turn is about to end, and its agent's shell commands are to go on.
+  virtual void OnCommandsLeft(store::Transaction& /*transaction*/,
+                              store::SessionKey /*session*/,
+                              const turns::LeftCommands& /*commands*/) {}
+
   // A turn has ended, for any reason, even before it started. Its result is cut
   // at 1 MiB.
   virtual void OnTurnEnded(store::Transaction& /*transaction*/,

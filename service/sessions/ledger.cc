@@ -261,7 +261,7 @@ void Ledger::Begin(Transaction& transaction, SessionRow& row, v1::Turn& turn,
   turn.set_line_format(grok::FormatOf(spec));
   *turn.mutable_start_time() = ToProto(transaction.now());
   store::UpdateTurn(transaction, row.key, turn);
-  store::AddRunning(transaction, key, PartyOf(turn.caller()));
+  turns::StoreRunning(transaction, key, PartyOf(turn.caller()), spec);
   row.session.set_live(true);
 
   v1::Event event;
@@ -275,22 +275,28 @@ void Ledger::Begin(Transaction& transaction, SessionRow& row, v1::Turn& turn,
   SaveState(transaction, row, turn);
   Append(transaction, row, turn.turn(), std::move(event), spec.prompt());
 
-  const auto record = [this, key](Transaction& ending,
-                                  const grok::Outcome& outcome,
-                                  const absl::StatusOr<std::string>& version) {
-    Finish(ending, key, outcome);
-    if (version.ok()) {
-      StartQueued(ending, *version);
-    } else {
-      RequestStart(ending);
-    }
-  };
   transaction.OnCommit(
-      [this, record,
+      [this, key,
        begun = turns::StartedTurn{key, row.session, std::move(spec),
                                   turn}]() mutable {
-        live_turns_.Start(std::move(begun), record);
+        live_turns_.Start(std::move(begun), RecorderOf(key));
       });
+}
+
+turns::LiveTurns::Record Ledger::RecorderOf(store::TurnKey key) {
+  return [this, key](Transaction& transaction, const grok::Outcome& outcome,
+                     const turns::LeftCommands& commands,
+                     const absl::StatusOr<std::string>& version) {
+    for (Hook* hook : hooks_) {
+      hook->OnCommandsLeft(transaction, key.session, commands);
+    }
+    Finish(transaction, key, outcome);
+    if (version.ok()) {
+      StartQueued(transaction, *version);
+    } else {
+      RequestStart(transaction);
+    }
+  };
 }
 
 void Ledger::Finish(Transaction& transaction, store::TurnKey key,

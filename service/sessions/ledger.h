@@ -86,6 +86,9 @@ class Ledger {
 
   // The rest is for the loop.
 
+  // What LiveTurns stores a running turn's ending with.
+  turns::LiveTurns::Record RecorderOf(store::TurnKey key);
+
   // From now on, queued turns stay queued.
   void Pause() { is_paused_ = true; }
 

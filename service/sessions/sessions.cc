@@ -41,10 +41,19 @@ std::vector<int> QueuedTargets(store::Snapshot& snapshot, const SessionRow& row,
 }  // namespace
 
 Task<absl::Status> Sessions::Recover() {
-  co_return co_await runtime_.store.Write([&](Transaction& transaction) {
-    ledger_.FinishInterrupted(transaction, store::ListRunning(transaction));
-    return absl::OkStatus();
-  });
+  CO_ASSIGN_OR_RETURN(turns::Reattachment plan,
+                      co_await live_turns_.Reattach());
+  CO_RETURN_IF_ERROR(
+      co_await runtime_.store.Write([&](Transaction& transaction) {
+        ledger_.FinishInterrupted(transaction, plan.lost);
+        return absl::OkStatus();
+      }));
+  for (const auto& child : plan.unwanted) child->Release();
+  for (turns::StartedTurn& turn : plan.resumed) {
+    const store::TurnKey key = turn.key;
+    live_turns_.Start(std::move(turn), ledger_.RecorderOf(key));
+  }
+  co_return absl::OkStatus();
 }
 
 Task<> Sessions::KeepQueueMoving() {
@@ -226,13 +235,22 @@ Task<absl::Status> Sessions::Delete(std::string session_id) {
 }
 
 Task<> Sessions::Drain(Deadline deadline, Flag& hurry) {
+  co_await StopTakingTurns();
+  co_await live_turns_.Drain(deadline, hurry);
+}
+
+Task<> Sessions::HandOver() {
+  co_await StopTakingTurns();
+  co_await live_turns_.HandOver();
+}
+
+Task<> Sessions::StopTakingTurns() {
   draining_.Set();
   ledger_.Pause();
   // Lets the writes that are under way, which may start turns, take effect.
   (co_await runtime_.store.Write([](Transaction&) {
     return absl::OkStatus();
   })).IgnoreError();
-  co_await live_turns_.Drain(deadline, hurry);
 }
 
 }  // namespace grokd::sessions

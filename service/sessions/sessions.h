@@ -26,7 +26,8 @@ class Sessions {
            turns::LiveTurns& live_turns)
       : runtime_(runtime), ledger_(ledger), live_turns_(live_turns) {}
 
-  // Ends the turns that a crash interrupted. Await it before anything else.
+  // Takes up the turns that an earlier service was running, and ends those
+  // whose processes are lost. Await it before anything else.
   Task<absl::Status> Recover();
 
   // Until Drain, starts the queued turns that no call or ending turn will.
@@ -66,12 +67,17 @@ class Sessions {
   // interrupts the rest. Then whoever waits for a queued turn is told to retry.
   Task<> Drain(Deadline deadline, Flag& hurry);
 
+  // Instead of Drain: takes no more turns, and leaves the running ones to the
+  // next service. Then whoever waits for a turn is told to retry.
+  Task<> HandOver();
+
   bool is_draining() const { return draining_.is_set(); }
   Housekeeper& housekeeper() { return housekeeper_; }
   const Loop& loop() const { return runtime_.loop; }
 
  private:
   Task<absl::Status> StartQueued();
+  Task<> StopTakingTurns();
 
   const turns::Runtime& runtime_;
   Ledger& ledger_;

@@ -1,7 +1,6 @@
 #include "service/store/data_directory.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <utility>
@@ -16,7 +15,6 @@ namespace {
 
 // A service that has just been killed takes a moment to let go.
 constexpr absl::Duration kServicePatience = absl::Milliseconds(300);
-constexpr absl::Duration kTurnsPatience = absl::Seconds(15);
 
 bool Eventually(absl::FunctionRef<bool()> succeeds, absl::Duration patience) {
   const absl::Time deadline = absl::Now() + patience;
@@ -29,8 +27,7 @@ bool Eventually(absl::FunctionRef<bool()> succeeds, absl::Duration patience) {
 
 }  // namespace
 
-// A lockf lock belongs to one process. A flock lock belongs to every process
-// that has inherited the descriptor.
+// A lockf lock belongs to one process, so no child holds it after a crash.
 absl::StatusOr<DataDirectory> ClaimDataDirectory(const Path& path) {
   RETURN_IF_ERROR(MakePrivateDirectory(path));
   const Path real = RealPath(path).value_or(path);
@@ -42,15 +39,7 @@ absl::StatusOr<DataDirectory> ClaimDataDirectory(const Path& path) {
         absl::StrCat("another grokd is already using ", real.native(),
                      "; stop it, or choose another --data_dir"));
   }
-  ASSIGN_OR_RETURN(Fd turns,
-                   OpenRegularFile(real / "turns.lock", O_RDWR | O_CREAT));
-  if (!Eventually([&] { return flock(turns.get(), LOCK_EX | LOCK_NB) == 0; },
-                  kTurnsPatience)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("processes of an earlier turn are still running; end the ",
-                     "keeper that holds ", (real / "turns.lock").native()));
-  }
-  return DataDirectory{real, std::move(service), std::move(turns)};
+  return DataDirectory{real, std::move(service)};
 }
 
 }  // namespace grokd::store

@@ -11,13 +11,10 @@ namespace grokd::store {
 struct DataDirectory {
   Path path;  // A real path.
   Fd service_lock;
-  // A lock for the keepers of turns to inherit.
-  Fd turns_lock;
 };
 
 // Makes the directory, for its owner alone, and takes it. One that another
-// service is using is ALREADY_EXISTS. After a crash it waits for the old
-// service's turns to be gone, so that a session never has two processes.
+// service is using is ALREADY_EXISTS.
 absl::StatusOr<DataDirectory> ClaimDataDirectory(const Path& path);
 
 inline Path DatabaseIn(const Path& data_dir) { return data_dir / "grokd.db"; }

@@ -9,6 +9,7 @@
 #include "service/base/text.h"
 #include "service/base/times.h"
 #include "service/events/life_cycle.h"
+#include "service/store/tables/queue_table.h"
 #include "service/terms/grants.h"
 
 namespace grokd::turns {
@@ -20,15 +21,23 @@ constexpr size_t kMaxListed = 32;
 constexpr size_t kMaxGrantedBytes = 256 << 10;
 
 // It gives up once the turn is `over`, so nothing follows the turn's end.
-Task<> Announce(Runtime runtime, std::shared_ptr<const events::Batch> request,
+Task<> Announce(Runtime runtime, store::TurnKey turn, int number,
+                std::shared_ptr<const events::Batch> request,
                 std::shared_ptr<Flag> over) {
   const auto append = [&](store::Transaction& transaction) {
+    store::SetAnnouncedApprovals(transaction, turn, number);
     runtime.events.Append(transaction, store::kFeed, request,
                           events::Activity::kBusy);
     return absl::OkStatus();
   };
   const auto write = [&] { return runtime.store.Write(append); };
   (co_await Retry(runtime.loop, *over, write, AnyError)).IgnoreError();
+}
+
+v1::ApprovalResolved ToAnswer(v1::Decision decision) {
+  v1::ApprovalResolved answer;
+  answer.set_decision(decision);
+  return answer;
 }
 
 bool HasRoom(const std::set<std::string>& grants) {
@@ -54,13 +63,36 @@ Approvals::Approvals(const Runtime& runtime, const StartedTurn& turn,
       grants_(turn.session.approved_tools().begin(),
               turn.session.approved_tools().end()) {}
 
-bool Approvals::Receive(grok::PermissionRequest request) {
+void Approvals::Restore(const std::vector<v1::Event>& events, int announced) {
+  announced_earlier_ = announced;
+  for (const v1::Event& event : events) {
+    if (event.has_approval_requested()) {
+      restored_.push_back({++asked_, event.approval_requested()});
+    }
+    for (Restored& each : restored_) {
+      if (each.approval.approval_id() ==
+          event.approval_resolved().approval_id()) {
+        each.answer = event.approval_resolved();
+      }
+    }
+  }
+}
+
+std::optional<v1::ApprovalResolved> Approvals::Receive(
+    grok::PermissionRequest request) {
+  std::optional<Restored> restored = TakeRestored(request.approval);
+  if (request.is_answered) return std::nullopt;
+  if (restored && restored->answer) return restored->answer;
+  if (restored) {
+    Await(std::move(request.id), restored->number,
+          std::move(restored->approval));
+    return std::nullopt;
+  }
   const std::string grant =
       terms::GrantFor(request.action, turn_.session.cwd());
-  if (grants_.contains(grant)) return true;
+  if (grants_.contains(grant)) return ToAnswer(v1::DECISION_ALLOW_ONCE);
 
   const absl::Duration timeout = FromProto(turn_.spec.approval_timeout());
-  const absl::Time now = runtime_.loop.Now();
   v1::Event event;
   v1::Approval& approval = *event.mutable_approval_requested();
   approval.Swap(&request.approval);
@@ -71,18 +103,10 @@ bool Approvals::Receive(grok::PermissionRequest request) {
     approval.set_grant(grant);
   }
   approval.add_options(v1::DECISION_DENY);
-  *approval.mutable_expire_time() = ToProto(now + timeout);
+  *approval.mutable_expire_time() = ToProto(runtime_.loop.Now() + timeout);
   Record(event);
-
-  v1::Event announcement = event;
-  announcement.set_session_id(turn_.session.session_id());
-  runtime_.loop.Spawn(Announce(
-      runtime_,
-      events::ToFeedBatch(now, turn_.key.number, std::move(announcement)),
-      closed_));
-  pending_.push_back({std::move(request.id), std::move(approval),
-                      runtime_.loop.After(timeout)});
-  return false;
+  Await(std::move(request.id), asked_, std::move(approval));
+  return std::nullopt;
 }
 
 absl::StatusOr<Approvals::Answer> Approvals::Resolve(
@@ -97,7 +121,10 @@ absl::StatusOr<Approvals::Answer> Approvals::Resolve(
   }
   const Pending pending = std::move(*found);
   pending_.erase(found);
-  RecordAnswer(pending, decision, caller);
+  v1::ApprovalResolved resolved = ToAnswer(decision);
+  resolved.set_caller(caller);
+  if (decision == v1::DECISION_DENY) resolved.set_message(request.message());
+  RecordAnswer(pending, std::move(resolved));
   Answer answer{pending.request_id};
   if (decision == v1::DECISION_ALLOW_FOR_SESSION &&
       grants_.insert(pending.approval.grant()).second) {
@@ -109,7 +136,7 @@ absl::StatusOr<Approvals::Answer> Approvals::Resolve(
 std::vector<std::string> Approvals::Expire() {
   std::vector<std::string> expired;
   while (!pending_.empty() && runtime_.loop.HasPassed(next_expiry())) {
-    RecordAnswer(pending_.front(), v1::DECISION_DENY, "");
+    RecordAnswer(pending_.front(), ToAnswer(v1::DECISION_DENY));
     expired.push_back(pending_.front().request_id);
     pending_.erase(pending_.begin());
   }
@@ -136,18 +163,45 @@ std::vector<v1::Approval> Approvals::List() const {
   return list;
 }
 
+std::optional<Approvals::Restored> Approvals::TakeRestored(
+    const v1::Approval& asked) {
+  const auto found = std::ranges::find_if(restored_, [&](const Restored& each) {
+    return each.approval.tool_call_id() == asked.tool_call_id() &&
+           each.approval.input_json() == asked.input_json();
+  });
+  if (found == restored_.end()) return std::nullopt;
+  Restored taken = std::move(*found);
+  restored_.erase(found);
+  return taken;
+}
+
+void Approvals::Await(std::string request_id, int number,
+                      v1::Approval approval) {
+  Loop& loop = runtime_.loop;
+  if (number > announced_earlier_) {
+    v1::Event event;
+    event.set_session_id(turn_.session.session_id());
+    *event.mutable_approval_requested() = approval;
+    loop.Spawn(Announce(
+        runtime_, turn_.key, number,
+        events::ToFeedBatch(loop.Now(), turn_.key.number, std::move(event)),
+        closed_));
+  }
+  const Deadline expiry =
+      loop.After(FromProto(approval.expire_time()) - loop.Now());
+  pending_.push_back({std::move(request_id), std::move(approval), expiry});
+}
+
 void Approvals::Record(const v1::Event& event) {
   writer_.batch().Stamp(runtime_.loop.Now(), turn_.key.number);
   writer_.batch().Add(event);
 }
 
-void Approvals::RecordAnswer(const Pending& pending, v1::Decision decision,
-                             const std::string& caller) {
+void Approvals::RecordAnswer(const Pending& pending,
+                             v1::ApprovalResolved answer) {
+  answer.set_approval_id(pending.approval.approval_id());
   v1::Event event;
-  v1::ApprovalResolved& resolved = *event.mutable_approval_resolved();
-  resolved.set_approval_id(pending.approval.approval_id());
-  resolved.set_decision(decision);
-  resolved.set_caller(caller);
+  *event.mutable_approval_resolved() = std::move(answer);
   Record(event);
 }
 

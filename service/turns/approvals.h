@@ -2,6 +2,7 @@
 #define SERVICE_TURNS_APPROVALS_H_
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,8 +28,13 @@ class Approvals {
   Approvals(const Runtime& runtime, const StartedTurn& turn,
             events::LogWriter& writer);
 
-  // Returns true if a grant covers the request. Otherwise it now waits.
-  bool Receive(grok::PermissionRequest request);
+  // Says what an earlier service recorded of the requests that will now be
+  // received again.
+  void Restore(const std::vector<v1::Event>& events, int announced);
+
+  // Returns the answer to give the CLI if there is one already, as when a grant
+  // covers the request. Otherwise the request now waits, unless it is answered.
+  std::optional<v1::ApprovalResolved> Receive(grok::PermissionRequest request);
 
   struct Answer {
     std::string request_id;  // The CLI's.
@@ -44,6 +50,9 @@ class Approvals {
   // Forgets the requests that wait. They get no `approval_resolved`.
   void Close();
 
+  // Leaves the requests to the next service.
+  void Leave() { closed_->Set(); }
+
   // As Status gives them.
   std::vector<v1::Approval> List() const;
 
@@ -58,16 +67,25 @@ class Approvals {
     Deadline expiry;
   };
 
+  struct Restored {
+    int number = 0;
+    v1::Approval approval;
+    std::optional<v1::ApprovalResolved> answer;
+  };
+
+  std::optional<Restored> TakeRestored(const v1::Approval& asked);
+  void Await(std::string request_id, int number, v1::Approval approval);
   void Record(const v1::Event& event);
-  void RecordAnswer(const Pending& pending, v1::Decision decision,
-                    const std::string& caller);
+  void RecordAnswer(const Pending& pending, v1::ApprovalResolved answer);
 
   const Runtime& runtime_;
   const StartedTurn& turn_;
   events::LogWriter& writer_;
   std::set<std::string> grants_;
   std::vector<Pending> pending_;  // Oldest first.
+  std::vector<Restored> restored_;
   int asked_ = 0;
+  int announced_earlier_ = 0;
   const std::shared_ptr<Flag> closed_ = std::make_shared<Flag>();
 };
 

@@ -13,6 +13,8 @@
 #include "service/grok/outcome.h"
 #include "service/grok/run.h"
 #include "service/turns/approvals.h"
+#include "service/turns/background_commands.h"
+#include "service/turns/bookmark.h"
 #include "service/turns/runtime.h"
 #include "service/turns/started_turn.h"
 #include "service/turns/warm_pool.h"
@@ -21,18 +23,32 @@ namespace grokd::turns {
 
 // One turn of the CLI, from its launch until its processes are gone, or until
 // the CLI alone is left and has been put in the pool. Use it from the loop. It
-// is the same for both of the CLI's protocols, which are behind grok::Run.
+// is the same for both of the CLI's protocols, which are behind grok::Run. It
+// can leave the turn to the next service, or take one up from the last.
 class LiveTurn {
  public:
   struct Result {
     grok::Outcome outcome;
     events::Batches last_events;  // To be stored along with the outcome.
+    LeftCommands commands;        // And these.
   };
 
   LiveTurn(const Runtime& runtime, WarmPool& pool, StartedTurn turn);
 
   // Runs the turn, and streams its events into the session's log. Call it once.
-  Task<Result> Run();
+  // Nothing if the turn was left to the next service.
+  Task<std::optional<Result>> Run();
+
+  // Call it once the result is on disk. Until then, the next service could
+  // still come to the same result.
+  void OnStored();
+
+  // Makes Run return soon, with the CLI still at work, unless the turn is about
+  // to end.
+  void Leave();
+
+  // Whether Stop was called, even too late to stop anything.
+  bool was_told_to_stop() const { return was_told_to_stop_; }
 
   // Makes Run end within 3 seconds, for `why`. A turn that has already ended by
   // itself keeps its own outcome, and the first reason given stands.
@@ -53,6 +69,7 @@ class LiveTurn {
  private:
   // Enter has the transitions between these.
   enum class State {
+    kResuming,    // What an earlier service stored of it is being read.
     kLaunching,   // It has no process yet.
     kAbandoned,   // It was stopped before it had one.
     kRunning,     // The CLI is working, within the turn's limits.
@@ -61,41 +78,56 @@ class LiveTurn {
     kKilling,     // Its processes are being ended.
     kKept,        // Its process goes to the pool.
     kGone,        // None of its processes is left.
+    kLeft,        // It goes on, for the next service.
   };
 
   void Enter(State next);
 
+  // Enters kRunning, or kLaunching if the turn has no process yet.
+  Task<> Resume();
+  Task<absl::Status> TryToResume();
+
   // Each gives the turn a process and enters kRunning, unless it is abandoned.
-  // Reuse returns false if the pool has none that suits the turn.
-  Task<bool> Reuse();
+  // Reuse does neither if the pool has none that suits the turn.
+  Task<> Reuse();
   Task<absl::Status> Launch();
   Task<absl::Status> TryToLaunch();
+  KeeperNote NewNote() const;
   void Begin();
 
-  // Returns in kKept or kGone.
+  // Returns in kKept, kGone or kLeft.
   Task<> Follow();
   void ReadOutput();
   // These return when to call them again, if the CLI says nothing.
   Deadline Step();
   Deadline Respond();
   Deadline EnforceLimits();
+  void Answer(const std::string& request_id, v1::Decision decision,
+              const std::string& message);
   void Kill();
 
-  Task<grok::Outcome> Conclude(absl::Status launched);
+  Task<Result> Conclude(absl::Status launched);
+  Agent ToAgent() const;
   void AddEvent(const v1::Event& event);
 
   const Runtime& runtime_;
   Loop& loop_;
   WarmPool& pool_;
-  const StartedTurn turn_;
+  StartedTurn turn_;
   const grok::Conversation conversation_;
   std::unique_ptr<grok::Run> run_;
   grok::Process process_;
   events::LogWriter writer_;
   Approvals approvals_;
+  BackgroundCommands commands_;
+  std::optional<Bookmark> bookmark_;  // There is one while there is a process.
+  int64_t earlier_lines_ = 0;         // Those of a kept process that died.
+  std::vector<Path> spent_folders_;
   std::optional<Agent> agent_;  // Made when it is first asked for.
 
-  State state_ = State::kLaunching;
+  State state_;
+  bool was_told_to_stop_ = false;
+  bool is_leaving_ = false;
   std::optional<grok::Ending> stopped_for_;
   const Deadline deadline_;
   // The earliest time from which the idle timeout may count: when the CLI last
@@ -104,7 +136,8 @@ class LiveTurn {
   Deadline kill_at_ = kNever;
   bool has_had_output_ = false;
   Flag abandoned_;
-  Signal prodded_;  // By Stop or Approve.
+  Signal resumed_;
+  Signal prodded_;  // By Stop, Approve or Leave.
 };
 
 }  // namespace grokd::turns

@@ -1,5 +1,6 @@
 #include "service/turns/live_turns.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -7,18 +8,50 @@
 #include "service/base/crypto.h"
 #include "service/base/errors.h"
 #include "service/base/log.h"
+#include "service/base/status_macros.h"
 #include "service/base/times.h"
 #include "service/metrics/metrics.h"
 
 namespace grokd::turns {
 
+Task<absl::StatusOr<Reattachment>> LiveTurns::Reattach() {
+  Loop& loop = runtime_.loop;
+  const grok::Installation& installation = runtime_.cli.installation();
+  CO_ASSIGN_OR_RETURN(const bool is_complete, AreRelaysComplete(installation));
+  const Children children = co_await runtime_.supervisor.Reattach();
+  const auto read =
+      [&](store::Snapshot& snapshot) -> absl::StatusOr<Reattachment> {
+    return PlanReattachment(snapshot, children, is_complete,
+                            installation.reattach_within);
+  };
+  CO_ASSIGN_OR_RETURN(Reattachment plan, co_await runtime_.store.Read(read));
+
+  for (const auto& child : plan.idle) {
+    KeeperNote note;
+    note.ParseFromString(child->note());
+    pool_.Keep(ConversationOf(*child), Bookmark::ProcessOf(note, child),
+               FromProto(note.idle_until()) - loop.Now());
+  }
+  // One may have commands that have become jobs.
+  for (const auto& child : plan.unwanted) {
+    child->End(process::Child::Reach::kSparingDetached);
+  }
+  for (const auto& child : plan.unwanted) {
+    while (!child->exit()) co_await WaitFor(loop, kNever, child->changed());
+  }
+  co_return plan;
+}
+
 void LiveTurns::Start(StartedTurn started, Record record) {
   TurnId id(started.session.session_id(), started.key.number);
-  LogInfo("turn_started", {{"session", id.first},
-                           {"turn", id.second},
-                           {"traceparent", started.record.traceparent()}});
-  metrics::RecordQueueWait(FromProto(started.record.start_time()) -
-                           FromProto(started.record.create_time()));
+  LogInfo(started.is_resumed ? "turn_resumed" : "turn_started",
+          {{"session", id.first},
+           {"turn", id.second},
+           {"traceparent", started.record.traceparent()}});
+  if (!started.is_resumed) {
+    metrics::RecordQueueWait(FromProto(started.record.start_time()) -
+                             FromProto(started.record.create_time()));
+  }
   auto turn = std::make_shared<LiveTurn>(runtime_, pool_, std::move(started));
   live_[id.first] = {turn};
   runtime_.loop.Spawn(
@@ -94,8 +127,25 @@ Task<> LiveTurns::Drain(Deadline deadline, Flag& hurry) {
     live.turn->Stop({v1::STOP_REASON_INTERRUPTED, v1::ERROR_KIND_SERVICE,
                      "the service shut down during the turn"});
   }
-  while (!live_.empty()) co_await WaitFor(loop, kNever, shrunk_);
+  while (IsAnyAtWork()) co_await WaitFor(loop, kNever, shrunk_);
   co_await pool_.EndAll();
+  EndWaiting();
+}
+
+Task<> LiveTurns::HandOver() {
+  interrupting_.Set();
+  for (const auto& [session_id, live] : live_) live.turn->Leave();
+  while (IsAnyAtWork()) co_await WaitFor(runtime_.loop, kNever, shrunk_);
+  pool_.Leave();
+  EndWaiting();
+}
+
+bool LiveTurns::IsAnyAtWork() const {
+  return std::ranges::any_of(
+      live_, [](const auto& entry) { return !entry.second.is_left; });
+}
+
+void LiveTurns::EndWaiting() {
   is_drained_ = true;
   while (!watches_.empty()) Wake(TurnId(watches_.begin()->first));
 }
@@ -104,28 +154,43 @@ Task<> LiveTurns::RunAndRecord(TurnId id, std::shared_ptr<LiveTurn> turn,
                                Record record) {
   // A turn that a transaction has queued could not wait for a fork then.
   co_await forks_.AwaitNone(id.first);
-  const LiveTurn::Result result = co_await turn->Run();
+  std::optional<LiveTurn::Result> result = co_await turn->Run();
+  absl::Status status = absl::CancelledError();
+  if (result) status = co_await StoreResult(id, *turn, *result, record);
+  if (status.ok()) co_return;
+  // The next service will find it running, and its keeper has all that it
+  // needs. Until this one exits, the agent's token stays good.
+  live_[id.first].is_left = true;
+  shrunk_.Notify();
+}
+
+Task<absl::Status> LiveTurns::StoreResult(const TurnId& id, LiveTurn& turn,
+                                          LiveTurn::Result& result,
+                                          const Record& record) {
   const absl::StatusOr<std::string> version = co_await runtime_.cli.Version();
   const auto change = [&](store::Transaction& transaction) {
     for (const auto& batch : result.last_events) {
-      runtime_.events.Append(transaction, turn->key().session, batch,
+      runtime_.events.Append(transaction, turn.key().session, batch,
                              events::Activity::kBusy);
     }
-    record(transaction, result.outcome, version);
+    transaction.OnCommit([&turn] { turn.OnStored(); });
+    record(transaction, result.outcome, result.commands, version);
     return absl::OkStatus();
   };
-  const auto write = [&] { return runtime_.store.Write(change); };
+  const auto write = [&] {
+    // A Stop that is stored before this cannot have silenced these jobs.
+    for (v1::Job& job : result.commands.jobs) {
+      job.set_notify(turn.was_told_to_stop() ? v1::NOTIFY_MANUAL
+                                             : v1::NOTIFY_ON_EXIT);
+    }
+    return runtime_.store.Write(change);
+  };
   const auto tell_waiters = [&](const absl::Status& error) {
     live_[id.first].store_error = error;
     Wake(id);
     return true;
   };
-  const absl::Status status =
-      co_await Retry(runtime_.loop, interrupting_, write, tell_waiters);
-  if (status.ok()) co_return;
-  // The next start will find it running, and end it as interrupted.
-  live_.erase(id.first);
-  shrunk_.Notify();
+  co_return co_await Retry(runtime_.loop, interrupting_, write, tell_waiters);
 }
 
 void LiveTurns::Wake(const TurnId& id, const v1::Turn* ending) {

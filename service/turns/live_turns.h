@@ -11,6 +11,7 @@
 #include "service/async/signal.h"
 #include "service/turns/forks.h"
 #include "service/turns/live_turn.h"
+#include "service/turns/reattachment.h"
 #include "service/turns/warm_pool.h"
 
 namespace grokd::turns {
@@ -21,9 +22,9 @@ class LiveTurns {
  public:
   // Stores a turn's ending, on the store's thread. It is called again until its
   // transaction commits. `cli_version` is for the turns that can start next.
-  using Record =
-      std::function<void(store::Transaction&, const grok::Outcome&,
-                         const absl::StatusOr<std::string>& cli_version)>;
+  using Record = std::function<void(
+      store::Transaction&, const grok::Outcome&, const LeftCommands&,
+      const absl::StatusOr<std::string>& cli_version)>;
 
   // What a call that waits for a turn is woken by.
   struct Watch {
@@ -36,6 +37,11 @@ class LiveTurns {
       : runtime_(runtime),
         pool_(runtime.loop, max_warm_sessions),
         forks_(runtime.loop) {}
+
+  // Takes up the processes that earlier services left: keeps the idle ones, and
+  // ends those that no turn wants. Returns the turns that were running, each to
+  // be given to Start or else ended as lost. Await it before anything else.
+  Task<absl::StatusOr<Reattachment>> Reattach();
 
   // Runs a turn whose start is on disk.
   void Start(StartedTurn started, Record record);
@@ -65,6 +71,13 @@ class LiveTurns {
   // and ends the warm processes. No turn may start once it has been called.
   Task<> Drain(Deadline deadline, Flag& hurry);
 
+  // Instead of Drain: leaves the running turns and the warm processes to the
+  // next service. Turns that are about to end are finished first.
+  Task<> HandOver();
+
+  // Whether HandOver has left any turn running.
+  bool has_left_turns() const { return !live_.empty(); }
+
   WarmPool& pool() { return pool_; }
   Forks& forks() { return forks_; }
 
@@ -72,9 +85,15 @@ class LiveTurns {
   struct Live {
     std::shared_ptr<LiveTurn> turn;
     absl::Status store_error;  // Why its ending cannot be stored, if so.
+    bool is_left = false;      // To the next service.
   };
 
   Task<> RunAndRecord(TurnId id, std::shared_ptr<LiveTurn> turn, Record record);
+  Task<absl::Status> StoreResult(const TurnId& id, LiveTurn& turn,
+                                 LiveTurn::Result& result,
+                                 const Record& record);
+  bool IsAnyAtWork() const;
+  void EndWaiting();
   void Wake(const TurnId& id, const v1::Turn* ending = nullptr);
 
   const Runtime& runtime_;

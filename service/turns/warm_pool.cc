@@ -53,12 +53,20 @@ Task<> WarmPool::EndAll() {
   }
 }
 
-void WarmPool::Dismiss(Idle& idle) {
-  idle.is_ending = true;
-  idle.process.child->End();
+void WarmPool::Leave() {
+  std::erase_if(idle_, [](const auto& entry) {
+    Idle& idle = *entry.second;
+    if (!idle.is_ending) idle.taken.Set();
+    return !idle.is_ending;
+  });
 }
 
-// What an idle process writes is left in its pipe, for its next turn.
+void WarmPool::Dismiss(Idle& idle) {
+  if (std::exchange(idle.is_ending, true)) return;
+  idle.process.child->End(process::Child::Reach::kEverything);
+}
+
+// What an idle process writes is left unread, for its next turn.
 Task<> WarmPool::Watch(std::string conversation_id, std::shared_ptr<Idle> idle,
                        Deadline until) {
   const std::shared_ptr<process::Child> child = idle->process.child;
@@ -68,6 +76,7 @@ Task<> WarmPool::Watch(std::string conversation_id, std::shared_ptr<Idle> idle,
     co_await WaitFor(loop_, next, child->changed(), idle->taken);
     if (idle->taken.is_set()) co_return;
   }
+  child->Release();
   idle_.erase(conversation_id);
   shrunk_.Notify();
 }

@@ -35,6 +35,9 @@ class WarmPool {
   Task<> End(std::string conversation_id);
   Task<> EndAll();
 
+  // Leaves the processes to the next service.
+  void Leave();
+
  private:
   struct Idle {
     grok::Process process;

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,7 +55,9 @@ class Service(Client):
         self.environment = environment | {
             name: os.environ[name] for name in SANITIZER_SETTINGS if name in os.environ
         }
-        self.flags = {"data_dir": self.data_dir, "listen": "", "drain_timeout": "0", **flags}
+        # So that stopping it leaves no turn running.
+        ends_turns = {"on_shutdown": "drain", "drain_timeout": "0"}
+        self.flags = {"data_dir": self.data_dir, "listen": "", **ends_turns, **flags}
 
     def command(self, **flags: Any) -> list[str]:
         given = [f"--{n}={value}" for n, value in (self.flags | flags).items() if value is not None]
@@ -86,6 +89,16 @@ class Service(Client):
     def restart(self) -> None:
         self.stop()
         self.start()
+
+    def close(self) -> None:
+        """Stops it for good, and ends the turns that it has left for a next service."""
+        self.stop()
+        for control in self.data_dir.glob("relays/*/control"):
+            with (
+                suppress(OSError),
+                open(os.open(control, os.O_WRONLY | os.O_NONBLOCK), "w") as fifo,
+            ):
+                fifo.write("x")
 
     def over_tcp(self, token: str | None = None, tls: Any = None) -> Client:
         """A client on the TCP port. `tls` is gRPC's channel credentials."""

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -8,8 +7,11 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "boost/asio/io_context.hpp"
 #include "service/process/keeper_supervisor.h"
-#include "service/process/spawn.h"
+#include "service/process/keeper_folders.h"
+#include "service/process/frames.h"
+#include "service/process/tree.h"
 #include "tests/support/await.h"
 #include "tests/support/scratch.h"
 #include "tests/support/status.h"
@@ -34,13 +36,22 @@ class Supervision : public testing::Test {
  protected:
   // The supervisor has made this process a subreaper, so whatever survived a
   // test, or was not reaped, would now be its child.
-  void TearDown() override {
-    EXPECT_EQ(waitpid(-1, nullptr, WNOHANG | __WALL), -1)
-        << "a process is left";
+  void TearDown() override { AwaitKeepers(); }
+
+  // Only the supervisor collects them.
+  void AwaitKeepers() {
+    const Deadline deadline = SystemClock().After(kPatience);
+    while (!ChildrenOf(getpid()).empty()) {
+      ASSERT_FALSE(SystemClock().HasPassed(deadline)) << "a process is left";
+      loop_.context().restart();
+      loop_.context().run_one_for(std::chrono::milliseconds(10));
+    }
   }
 
-  Fd OpenLock() {
-    return OpenRegularFile(scratch_ / "lock", O_RDWR | O_CREAT).value();
+  // All that a service's death does to a keeper is to drop its Child.
+  std::shared_ptr<Child> Reattach() {
+    text_.clear();
+    return Await(loop_, supervisor_.Reattach()).at(0);
   }
 
   Output Run(const Command& command, absl::Duration timeout = kPatience) {
@@ -49,8 +60,8 @@ class Supervision : public testing::Test {
   }
 
   // Starts a child, and returns once it has printed a line.
-  std::shared_ptr<Child> Start(const Command& command) {
-    std::shared_ptr<Child> child = supervisor_.Start(command).value();
+  std::shared_ptr<Child> Start(const Command& command, Handover handover = {}) {
+    std::shared_ptr<Child> child = supervisor_.Start(command, std::move(handover)).value();
     text_.clear();
     loop_.Run(ReadUntil(*child, [&] { return text_.ends_with('\n'); }));
     return child;
@@ -58,7 +69,13 @@ class Supervision : public testing::Test {
 
   Exit Finish(Child& child) {
     loop_.Run(ReadUntil(child, [] { return false; }));
+    loop_.Run(Release(child));
     return child.exit().value();
+  }
+
+  static Task<> Release(Child& child) {
+    child.Release();
+    co_return;
   }
 
   Task<> ReadUntil(Child& child, std::function<bool()> is_enough) {
@@ -74,7 +91,7 @@ class Supervision : public testing::Test {
 
   Scratch scratch_;
   Loop loop_;
-  KeeperSupervisor supervisor_{loop_, GROKD_KEEPER, OpenLock()};
+  KeeperSupervisor supervisor_{loop_, GROKD_KEEPER, scratch_ / "relays"};
   std::string text_;
 };
 
@@ -83,8 +100,8 @@ class Misbehaviour : public Supervision,
 
 TEST_P(Misbehaviour, LeavesNoProcessAfterEnd) {
   const auto child = Start(StandIn(GetParam()));
-  child->End();
-  child->End();
+  child->End(Child::Reach::kEverything);
+  child->End(Child::Reach::kEverything);
   EXPECT_FALSE(Finish(*child).succeeded());
 }
 
@@ -110,26 +127,85 @@ TEST_F(Supervision, EndsTheOrphansOfAKilledKeeperAndNoOtherChild) {
   const pid_t bystander_pid = std::stoi(text_);
   EXPECT_EQ(Run(StandIn("kills_keeper")).exit.kind, Exit::Kind::kLost);
   EXPECT_EQ(kill(bystander_pid, 0), 0);
-  bystander->End();
+  bystander->End(Child::Reach::kEverything);
   EXPECT_TRUE(Finish(*bystander).was_cut_short);
 }
 
-TEST_F(Supervision, KeeperEndsTheTreeAndThenFreesTheLockIfTheServiceDies) {
-  Fd lock = OpenLock();
-  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
-  Spawned spawned =
-      SpawnKeeper(GROKD_KEEPER, StandIn("ignores_sigterm"), lock).value();
-  lock = OpenLock();
-  fcntl(spawned.output.get(), F_SETFL, 0);
-  std::string pid(32, '\0');
-  ASSERT_GT(read(spawned.output.get(), pid.data(), pid.size()), 0);
-  EXPECT_NE(flock(lock.get(), LOCK_EX | LOCK_NB), 0);
+TEST_F(Supervision, KeeperEndsTheTreeIfNoServiceComesBack) {
+  Start(StandIn("ignores_sigterm"), {.note = "kept"});
+  const pid_t program = std::stoi(text_);
+  const std::string output = text_;
 
-  // All that a death does is to close the service's descriptors.
-  const pid_t keeper = std::exchange(spawned, {}).pid;
-  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
-  EXPECT_NE(kill(std::stoi(pid), 0), 0);
-  EXPECT_EQ(waitpid(keeper, nullptr, 0), keeper);
+  AwaitKeepers();
+
+  EXPECT_NE(kill(program, 0), 0);
+  const auto child = Reattach();
+  EXPECT_EQ(child->note(), "kept");
+  EXPECT_TRUE(Finish(*child).was_cut_short);
+  EXPECT_TRUE(child->was_abandoned());
+  EXPECT_EQ(text_, output);
+}
+
+TEST_F(Supervision, TheNextServiceGoesOnFromTheNoteAndRepeatsNoInput) {
+  Command command = Shell("echo ready; head -n 3");
+  command.is_interactive = true;
+  auto child = Start(command, {.reattach_within = kPatience});
+  child->SaveNote("after ready", child->bytes_read());
+  child->Write("first", "one\n");
+  child = nullptr;
+
+  child = Reattach();
+  child->Write("first", "one again\n");
+  child->Write("second", "two\nthree\n");
+
+  EXPECT_EQ(child->note(), "after ready");
+  EXPECT_EQ(child->bytes_read(), 6);
+  EXPECT_TRUE(Finish(*child).succeeded());
+  EXPECT_FALSE(child->was_abandoned());
+  EXPECT_EQ(text_, "one\ntwo\nthree\n");
+}
+
+TEST_F(Supervision, InputThatAServiceDiedInTheMiddleOfIsNotPassedOn) {
+  Command command = Shell("echo ready; head -n 1");
+  command.is_interactive = true;
+  Start(command, {.reattach_within = kPatience})
+      ->Write("prompt", std::string(20 << 20, 'x'));
+
+  const auto child = Reattach();
+  child->Write("prompt", "whole\n");
+
+  Finish(*child);
+  EXPECT_EQ(text_, "ready\nwhole\n");
+}
+
+TEST_F(Supervision, AKeeperOfAnotherVersionIsEndedAndReportedAsLost) {
+  const Path folder = scratch_ / "relays" / "newer";
+  scratch_.Write("relays/newer/pid");
+  Outbox spool;
+  spool.AddFrame(FrameType::kNote, "unknown");
+  spool.AddFrame(FrameType::kHello, BytesOf(Hello{kProtocolVersion + 1}));
+  spool.AddFrame(FrameType::kExit, BytesOf(RelayExit{{Exit::Kind::kExited}}));
+  spool.Flush(OpenRegularFile(folder / kSpoolFile, O_WRONLY | O_CREAT)->get());
+
+  const auto child = Reattach();
+
+  EXPECT_EQ(Finish(*child).kind, Exit::Kind::kLost);
+  EXPECT_EQ(child->note(), "");
+}
+
+TEST_F(Supervision, AFolderWhoseKeeperNeverRanIsNoChild) {
+  scratch_.Write("relays/unborn/control");
+  EXPECT_THAT(Await(loop_, supervisor_.Reattach()), testing::IsEmpty());
+  EXPECT_FALSE(Exists(scratch_ / "relays" / "unborn"));
+}
+
+TEST_F(Supervision, CancellingThroughTheFoldersNeedsNoService) {
+  Start(StandIn("lingers"), {.reattach_within = absl::Hours(1)});
+  CancelKeepersIn(scratch_ / "relays");
+  AwaitKeepers();
+  const auto child = Reattach();
+  Finish(*child);
+  EXPECT_TRUE(child->was_abandoned());
 }
 
 TEST_F(Supervision, SaysHowAProgramEnded) {
@@ -152,8 +228,8 @@ TEST_F(Supervision, SaysHowAProgramEnded) {
 }
 
 TEST_F(Supervision, NamesAKeeperThatIsMissing) {
-  KeeperSupervisor supervisor(loop_, scratch_ / "no-keeper", OpenLock());
-  EXPECT_THAT(supervisor.Start(Shell("")).status(), Says("no-keeper"));
+  KeeperSupervisor supervisor(loop_, scratch_ / "no-keeper", scratch_ / "relays");
+  EXPECT_THAT(supervisor.Start(Shell(""), {}).status(), Says("no-keeper"));
 }
 
 TEST_F(Supervision, CutsACommandShortAtItsTimeout) {
@@ -170,7 +246,7 @@ TEST_F(Supervision, LetsAProgramActOnSigterm) {
   const auto child =
       Start(Shell("trap 'echo tidied; exit 7' TERM; echo ready; "
                   "while :; do sleep 0.05; done"));
-  child->End();
+  child->End(Child::Reach::kEverything);
   EXPECT_EQ(Finish(*child).code, 7);
   EXPECT_EQ(text_, "ready\ntidied\n");
 }
@@ -203,7 +279,7 @@ TEST_F(Supervision, KeepsOnlyTheEndOfAFloodOfErrors) {
 
 TEST_F(Supervision, EndsAFloodThatNobodyReads) {
   const auto child = Start(Shell("yes >&2 & yes"));
-  child->End();
+  child->End(Child::Reach::kEverything);
   EXPECT_TRUE(Finish(*child).was_cut_short);
 }
 
@@ -216,7 +292,7 @@ TEST_F(Supervision, FinishesThoughAnOutsiderHoldsStdout) {
   const std::string path = absl::StrCat("/proc/", std::stoi(text_), "/fd/1");
   const Fd held(open(path.c_str(), O_WRONLY));
   ASSERT_OK(WriteAll(held, "unread"));
-  child->End();
+  child->End(Child::Reach::kEverything);
   Finish(*child);
   EXPECT_THAT(text_, EndsWith("unread"));
 }
@@ -243,10 +319,12 @@ TEST_F(Supervision, PassesOnNoDescriptorButTheStandardThree) {
 
 TEST_F(Supervision, LeaksNoDescriptor) {
   Run(Shell(""));
+  AwaitKeepers();
   const size_t before = ListDirectory("/proc/self/fd").size();
   Run(Shell("echo"));
   Run({{scratch_ / "missing"}});
   Run(StandIn("kills_keeper"));
+  AwaitKeepers();
   EXPECT_EQ(ListDirectory("/proc/self/fd").size(), before);
 }
 

@@ -65,11 +65,12 @@ bool FakeCli::HasHeard(const std::string& text) const {
 }
 
 absl::string_view FakeCli::Read() {
-  last_read_ = std::exchange(output_, "");
+  last_read_ = output_.substr(std::exchange(bytes_read_, std::ssize(output_)));
   return last_read_;
 }
 
-void FakeCli::Write(absl::string_view bytes) {
+void FakeCli::Write(const std::string& key, absl::string_view bytes) {
+  if (!keys_.insert(key).second) return;
   absl::StrAppend(&input, bytes);
   if (absl::StrContains(bytes, R"("method":"session/prompt")")) {
     ++prompts;
@@ -78,7 +79,12 @@ void FakeCli::Write(absl::string_view bytes) {
   }
 }
 
-void FakeCli::End() { Exit({kSignaled, SIGTERM, /*was_cut_short=*/true}); }
+void FakeCli::SaveNote(std::string note, int64_t stored_bytes) {
+  handover_.note = std::move(note);
+  stored_bytes_ = stored_bytes;
+}
+
+void FakeCli::End(Reach /*reach*/) { Exit({kSignaled, SIGTERM, /*was_cut_short=*/true}); }
 
 void FakeCli::NotifyLater() {
   loop_.Post([self = shared_from_this()] { self->changed_.Notify(); });
@@ -98,8 +104,8 @@ void FakeJob::Exit(int code, process::JobExit::Cause cause) {
 }
 
 absl::StatusOr<std::shared_ptr<process::Child>> FakeSupervisor::Start(
-    const process::Command& command) {
-  auto cli = std::make_shared<FakeCli>(loop_, command);
+    const process::Command& command, process::Handover handover) {
+  auto cli = std::make_shared<FakeCli>(loop_, command, std::move(handover));
   if (cli->HasArgument("--version") || cli->HasArgument("delete")) {
     cli->Exit();
   } else if (!obstacle.ok()) {
@@ -109,6 +115,16 @@ absl::StatusOr<std::shared_ptr<process::Child>> FakeSupervisor::Start(
     clis.push_back(cli);
   }
   return cli;
+}
+
+Task<std::vector<std::shared_ptr<process::Child>>> FakeSupervisor::Reattach() {
+  std::vector<std::shared_ptr<process::Child>> found;
+  for (const std::shared_ptr<FakeCli>& cli : clis) {
+    if (cli->is_released) continue;
+    cli->Rewind();
+    found.push_back(cli);
+  }
+  co_return found;
 }
 
 absl::StatusOr<std::shared_ptr<process::Detached>>

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,8 @@ namespace grokd {
 class FakeCli final : public process::Child,
                       public std::enable_shared_from_this<FakeCli> {
  public:
-  FakeCli(Loop& loop, process::Command command)
-      : command(std::move(command)), loop_(loop) {}
+  FakeCli(Loop& loop, process::Command command, process::Handover handover)
+      : command(std::move(command)), loop_(loop), handover_(std::move(handover)) {}
 
   void Say(const std::string& line);
   void Exit(process::Exit exit = {process::Exit::Kind::kExited});
@@ -32,15 +33,26 @@ class FakeCli final : public process::Child,
   // In ACP: asks whether it may run a shell command.
   void AskToRun(int id, const std::string& shell_command);
 
+  // Goes back to where the note is, as a keeper does for a new service.
+  void Rewind() { bytes_read_ = stored_bytes_; }
+
   bool HasArgument(const std::string& argument) const;
   bool HasHeard(const std::string& text) const;
 
   absl::string_view Read() override;
-  void Write(absl::string_view bytes) override;
-  void End() override;
-  bool HasUnreadInput() override { return !reads_input; }
+  int64_t bytes_read() const override { return bytes_read_; }
+  void Write(const std::string& key, absl::string_view bytes) override;
+  bool HasWritten(const std::string& key) const override { return keys_.contains(key); }
+  void SaveNote(std::string note, int64_t stored_bytes) override;
+  const std::string& note() const override { return handover_.note; }
+  void DetachCommand(pid_t /*pid*/) override {}
+  void End(Reach reach) override;
+  void Release() override { is_released = true; }
+  bool HasUnreadInput() const override { return !reads_input; }
+  const Path& folder() const override { return handover_.folder; }
+  bool was_abandoned() const override { return false; }
   std::vector<pid_t> ListProcesses() const override { return {}; }
-  bool done() const override { return exit_ && output_.empty(); }
+  bool done() const override { return exit_ && bytes_read_ == std::ssize(output_); }
   const std::optional<process::Exit>& exit() const override { return exit_; }
   const std::string& errors() const override { return errors_; }
   Signal& changed() override { return changed_; }
@@ -49,13 +61,18 @@ class FakeCli final : public process::Child,
   std::string input = command.input;
   int prompts = command.is_interactive ? 0 : 1;
   bool reads_input = true;
+  bool is_released = false;
 
  private:
   // From the loop, as a real process is heard of: never within a call to it.
   void NotifyLater();
 
   Loop& loop_;
+  process::Handover handover_;
+  std::set<std::string> keys_;
   std::string output_;
+  int64_t bytes_read_ = 0;
+  int64_t stored_bytes_ = 0;
   std::string last_read_;
   std::string errors_;
   std::optional<process::Exit> exit_;
@@ -83,7 +100,8 @@ class FakeSupervisor final : public process::Supervisor {
   explicit FakeSupervisor(Loop& loop) : loop_(loop) {}
 
   absl::StatusOr<std::shared_ptr<process::Child>> Start(
-      const process::Command& command) override;
+      const process::Command& command, process::Handover handover) override;
+  Task<std::vector<std::shared_ptr<process::Child>>> Reattach() override;
   absl::StatusOr<std::shared_ptr<process::Detached>> StartDetached(
       const process::Command& command, const Path& folder,
       absl::Duration timeout) override;

@@ -49,7 +49,7 @@ World::World(sessions::Policy policy, std::unique_ptr<store::Database> database)
 World::~World() { Close(); }
 
 void World::Open() {
-  const jobs::Machine machine{scratch / "jobs", scratch / "home",
+  const jobs::Machine machine{cli_.installation().Jobs(), scratch / "home",
                               [] { return process::Environment(); }};
   core.emplace(turns::Runtime{loop, *store, events_, supervisor, cli_}, policy_,
                jobs::Limits{.max_running = 3, .max_wake_chain = 2}, machine);
@@ -76,6 +76,19 @@ void World::Close() {
 
 void World::Restart() {
   Close();
+  Open();
+}
+
+void World::HandOver(absl::FunctionRef<void()> meanwhile) {
+  Settle();
+  const auto leave = [&]() -> Task<> {
+    stop_.Set();
+    co_await core->sessions.HandOver();
+    core->running_jobs.Close();
+  };
+  loop.Run(leave());
+  core.reset();
+  meanwhile();
   Open();
 }
 

@@ -29,6 +29,8 @@ class World {
 
   // Shuts the core down and makes another, on the same store and processes.
   void Restart();
+  // The same, but running turns are left to the new core.
+  void HandOver(absl::FunctionRef<void()> meanwhile = [] {});
 
   // Runs the loop until `condition` holds, and aborts if it does not come to.
   void RunUntil(absl::FunctionRef<bool()> condition);

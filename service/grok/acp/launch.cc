@@ -120,11 +120,11 @@ absl::Status AddProfile(const RunContext& context, Invocation& run) {
 }  // namespace
 
 absl::StatusOr<Launch> PrepareProcess(const RunContext& context,
-                                      const std::string& agent_token) {
+                                      const ToolLinks& links) {
   const terms::TurnSpec& spec = context.spec;
-  ASSIGN_OR_RETURN(Invocation run,
-                   BeginInvocation(context.installation, context.conversation,
-                                   spec, agent_token));
+  ASSIGN_OR_RETURN(
+      Invocation run,
+      BeginInvocation(context.installation, context.conversation, spec, links));
   // Without either flag, the user's config.toml would decide. Only one of the
   // two belongs to the subcommand.
   if (spec.always_approve()) {

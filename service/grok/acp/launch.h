@@ -23,7 +23,7 @@ inline bool NeedsProfile(const terms::TurnSpec& spec) {
 }
 
 absl::StatusOr<Launch> PrepareProcess(const RunContext& context,
-                                      const std::string& agent_token);
+                                      const ToolLinks& links);
 
 // Text that is the same for two turns of a conversation if one process can run
 // both.

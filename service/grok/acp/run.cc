@@ -28,15 +28,9 @@ class AcpRun final : public Run {
   explicit AcpRun(const RunContext& context)
       : Run(context, v1::LINE_FORMAT_ACP) {}
 
-  absl::StatusOr<Launch> PrepareLaunch(
-      const std::string& agent_token) override {
-    ASSIGN_OR_RETURN(Launch launch, PrepareProcess(context_, agent_token));
-    const OpenOptions options{launch.resumes, checks_tools()};
-    calls_ = {Initialize(), OpenSession(conversation(), spec(), options)};
-    // --model alone is ignored on a resume, and if the model is unknown.
-    if (!spec().model().empty()) {
-      calls_.push_back(SetModel(conversation(), spec().model()));
-    }
+  absl::StatusOr<Launch> PrepareLaunch(const ToolLinks& links) override {
+    ASSIGN_OR_RETURN(Launch launch, PrepareProcess(context_, links));
+    AddOpeningCalls(launch.resumes);
     AddTurnCalls();
     return launch;
   }
@@ -49,15 +43,20 @@ class AcpRun final : public Run {
         !LocateTranscript(installation, conversation())) {
       return "";
     }
-    calls_.clear();
     AddTurnCalls();
     return DescribeProcess(context_);
+  }
+
+  void PrepareResume(bool is_reused, bool resumes) override {
+    if (!is_reused) AddOpeningCalls(resumes);
+    AddTurnCalls();
   }
 
   void Begin(Process& process) override {
     process_ = &process;
     awaits_servers_ = process.residents.empty();
-    SendNextCall();
+    while (!has_prompted() && HasSent(calls_[calls_sent_].name)) ++calls_sent_;
+    if (calls_sent_ == 0) SendNextCall();
   }
 
   Deadline Advance() override {
@@ -66,7 +65,7 @@ class AcpRun final : public Run {
       SendNextCall();
     }
     if (awaits_servers_ && heard().has_started_servers &&
-        !heard().has_called_tools) {
+        !stream().has_called_tools) {
       awaits_servers_ = false;
       NoteResidents();
     }
@@ -83,7 +82,7 @@ class AcpRun final : public Run {
         close_deadline_ == kNever) {
       replies_before_close_ = heard().replies;
       close_deadline_ = loop().After(kClosePatience);
-      Send(CloseSession(conversation()));
+      Send("close", CloseSession(conversation()));
     }
     if (is_closing()) return close_deadline_;
     return loop().HasPassed(background_deadline_) ? kNever
@@ -96,24 +95,24 @@ class AcpRun final : public Run {
 
   void Allow(const std::string& request_id) override {
     if (const auto request = unanswered_.extract(request_id)) {
-      Send(acp::Allow(request.mapped()));
+      Answer(request.mapped(), acp::Allow(request.mapped()));
     }
   }
 
   void Deny(const std::string& request_id,
             const std::string& message) override {
     if (const auto request = unanswered_.extract(request_id)) {
-      Send(Reject(request.mapped(), message));
+      Answer(request.mapped(), Reject(request.mapped(), message));
     }
   }
 
   bool Cancel() override {
-    is_cancelled_ = true;
-    was_cancelled_at_end_ = is_answered();
+    if (!std::exchange(is_cancelled_, true))
+      was_cancelled_at_end_ = is_answered();
     const bool can_ask = has_prompted() && !is_answered();
-    if (can_ask) Send(acp::Cancel(conversation()));
+    if (can_ask) Send("cancel", acp::Cancel(conversation()));
     for (const auto& [id, request] : std::exchange(unanswered_, {})) {
-      Send(Dismiss(request));
+      Answer(request, Dismiss(request));
     }
     return can_ask;
   }
@@ -122,6 +121,10 @@ class AcpRun final : public Run {
     return !unanswered_.empty() ||
            (is_answered() && !loop().HasPassed(background_deadline_));
   }
+
+  // The process is killed when the turn is over, and its commands detached
+  // then.
+  Task<bool> WaitsOnlyForCommands() override { co_return false; }
 
   // The next turn's translator could not make sense of half a line.
   bool IsOver() const override {
@@ -152,7 +155,7 @@ class AcpRun final : public Run {
 
   // The prompt is the last thing written until the CLI has asked for something.
   bool MayHaveBegun() const override {
-    return has_prompted() && (heard().has_called_tools || is_answered() ||
+    return has_prompted() && (stream().has_called_tools || is_answered() ||
                               !process_->child->HasUnreadInput());
   }
 
@@ -170,7 +173,16 @@ class AcpRun final : public Run {
     return grok::FindBreach(spec(), stream(), errors);
   }
 
+  bool LeftBackgroundWork(absl::string_view /*errors*/) const override {
+    return heard().has_scheduled || (is_answered() && HasOtherWork());
+  }
+
  private:
+  struct Call {
+    std::string name;
+    std::string line;
+  };
+
   Loop& loop() const { return context_.loop; }
   const Conversation& conversation() const { return context_.conversation; }
   const terms::TurnSpec& spec() const { return context_.spec; }
@@ -179,7 +191,7 @@ class AcpRun final : public Run {
   bool has_prompted() const { return calls_sent_ == calls_.size(); }
   bool is_answered() const { return stream().final_line.has_value(); }
   bool has_finished_work() const {
-    return is_answered() && (heard().open_work.empty() || is_cancelled_ ||
+    return is_answered() && (!HasOtherWork() || is_cancelled_ ||
                              loop().HasPassed(background_deadline_));
   }
   bool is_closing() const {
@@ -196,28 +208,64 @@ class AcpRun final : public Run {
     return spec().max_steps() > 0 && heard().steps > spec().max_steps();
   }
 
+  // Background work that cannot go on without the CLI, as a command can.
+  bool HasOtherWork() const {
+    return std::ranges::any_of(heard().open_work, [&](const std::string& id) {
+      return std::ranges::count(stream().background_calls, id,
+                                &BackgroundCall::task_id) == 0;
+    });
+  }
+
+  void AddOpeningCalls(bool resumes) {
+    const OpenOptions options{resumes, checks_tools()};
+    calls_ = {{"initialize", Initialize()},
+              {"open", OpenSession(conversation(), spec(), options)}};
+    // --model alone is ignored on a resume, and if the model is unknown.
+    if (!spec().model().empty()) {
+      calls_.push_back({"model", SetModel(conversation(), spec().model())});
+    }
+  }
+
   void AddTurnCalls() {
     if (spec().reasoning_effort() != v1::REASONING_EFFORT_UNSPECIFIED) {
-      calls_.push_back(SetEffort(conversation(), spec().reasoning_effort()));
+      calls_.push_back(
+          {"effort", SetEffort(conversation(), spec().reasoning_effort())});
     }
     const bool is_first_prompt =
         IsFirstPrompt(context_.installation, conversation());
-    calls_.push_back(
-        Prompt(conversation(), spec(),
-               ComposePrompt(spec(), conversation().cwd, is_first_prompt)));
+    const std::string text =
+        ComposePrompt(spec(), conversation().cwd, is_first_prompt);
+    calls_.push_back({"prompt", Prompt(conversation(), spec(), text)});
   }
 
-  void Send(absl::string_view line) { process_->child->Write(line); }
-  void SendNextCall() { Send(std::exchange(calls_[calls_sent_++], {})); }
+  // Each line has a name, by which the next service knows that it was sent.
+  std::string KeyOf(absl::string_view name) const {
+    return absl::StrCat(context_.turn, " ", name);
+  }
+  bool HasSent(absl::string_view name) const {
+    return process_->child->HasWritten(KeyOf(name));
+  }
+  void Send(absl::string_view name, absl::string_view line) {
+    process_->child->Write(KeyOf(name), line);
+  }
+  void SendNextCall() {
+    const Call call = std::move(calls_[calls_sent_++]);
+    Send(call.name, call.line);
+  }
+  // An id is JSON, so it is not the name of any call.
+  void Answer(const AcpRequest& request, absl::string_view line) {
+    Send(request.id, line);
+  }
 
   void Receive(AcpRequest request) {
     using enum AcpRequest::Kind;
     if (!is_cancelled_ && request.kind == kToolCheck) {
-      Send(AnswerToolCheck(request, FindObjection(request.tool_name)));
+      Answer(request,
+             AnswerToolCheck(request, FindObjection(request.tool_name)));
     } else if (!is_cancelled_ && request.kind == kPermission) {
       ReceivePermissionRequest(std::move(request));
     } else {
-      Send(Dismiss(request));
+      Answer(request, Dismiss(request));
     }
   }
 
@@ -234,14 +282,15 @@ class AcpRun final : public Run {
   // administrator has banned the flag, and then nothing may be allowed unseen.
   void ReceivePermissionRequest(AcpRequest request) {
     if (spec().always_approve() && heard().approves_all) {
-      Send(acp::Allow(request));
+      Answer(request, acp::Allow(request));
     } else if (spec().ask_approval()) {
+      const bool is_answered = HasSent(request.id);
       for_caller_.push_back({request.id, std::move(request.approval),
                              std::move(request.action),
-                             !request.allow_option.empty()});
-      unanswered_[for_caller_.back().id] = std::move(request);
+                             !request.allow_option.empty(), is_answered});
+      if (!is_answered) unanswered_[for_caller_.back().id] = std::move(request);
     } else {
-      Send(Dismiss(request));
+      Answer(request, Dismiss(request));
     }
   }
 
@@ -250,17 +299,12 @@ class AcpRun final : public Run {
     process_->residents = {now.begin(), now.end()};
   }
 
-  bool LeftBackgroundWork(absl::string_view /*errors*/) const override {
-    return heard().has_scheduled ||
-           (is_answered() && !heard().open_work.empty());
-  }
-
   void CleanUp() override {
     SaveHomeChanges(context_.installation, conversation());
   }
 
   Process* process_ = nullptr;
-  std::vector<std::string> calls_;  // The last is the prompt.
+  std::vector<Call> calls_;  // The last is the prompt.
   size_t calls_sent_ = 0;
   bool awaits_servers_ = false;
   std::vector<PermissionRequest> for_caller_;

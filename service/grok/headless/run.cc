@@ -27,6 +27,10 @@ constexpr const char* kStandardInput = "/dev/stdin";
 constexpr absl::string_view kSchedulerTools =
     "scheduler_create,scheduler_delete,scheduler_list";
 
+// When the CLI has waited for its background work it kills all of it, so it
+// waits this much longer than the service does before it detaches the commands.
+constexpr absl::Duration kTimeToDetach = absl::Seconds(2);
+
 Path McpAgentPath(const Installation& installation,
                   const Conversation& conversation) {
   return installation.Scratch() / (conversation.id + ".md");
@@ -51,9 +55,9 @@ absl::StatusOr<Path> PromptPath(const Installation& installation,
 absl::StatusOr<Invocation> Prepare(const Installation& installation,
                                    const Conversation& conversation,
                                    const terms::TurnSpec& spec,
-                                   const std::string& agent_token) {
-  ASSIGN_OR_RETURN(Invocation run, BeginInvocation(installation, conversation,
-                                                   spec, agent_token));
+                                   const ToolLinks& links) {
+  ASSIGN_OR_RETURN(Invocation run,
+                   BeginInvocation(installation, conversation, spec, links));
   ASSIGN_OR_RETURN(const Path prompt, PromptPath(installation, spec));
   // --verbatim keeps a long prompt whole. A shared leader process would run the
   // tools outside the keeper's tree.
@@ -61,7 +65,8 @@ absl::StatusOr<Invocation> Prepare(const Installation& installation,
       {"--output-format", "streaming-json", "--prompt-file", prompt,
        "--verbatim", "--no-leader",
        absl::StrCat("--background-wait-timeout=",
-                    absl::ToInt64Seconds(installation.background_wait))});
+                    absl::ToInt64Seconds(installation.background_wait +
+                                         kTimeToDetach))});
   ASSIGN_OR_RETURN(const std::vector<std::string> options,
                    OptionFlags(spec, installation.environment));
   run.AddArguments(options);
@@ -87,11 +92,10 @@ class HeadlessRun final : public Run {
   explicit HeadlessRun(const RunContext& context)
       : Run(context, v1::LINE_FORMAT_STREAMING_JSON) {}
 
-  absl::StatusOr<Launch> PrepareLaunch(
-      const std::string& agent_token) override {
+  absl::StatusOr<Launch> PrepareLaunch(const ToolLinks& links) override {
     ASSIGN_OR_RETURN(Invocation run,
                      Prepare(context_.installation, context_.conversation,
-                             context_.spec, agent_token));
+                             context_.spec, links));
     // The CLI refuses a new session whose folder exists, and tries to download
     // a resumed one whose folder does not.
     run.AddArguments(
@@ -102,6 +106,7 @@ class HeadlessRun final : public Run {
   }
 
   std::string PrepareReuse() override { return ""; }
+  void PrepareResume(bool /*is_reused*/, bool /*resumes*/) override {}
   void Begin(Process& /*process*/) override {}
   Deadline Advance() override { return kNever; }
   std::vector<PermissionRequest> TakePermissionRequests() override {
@@ -115,6 +120,23 @@ class HeadlessRun final : public Run {
   Task<bool> IsReusable() override { co_return false; }
   bool MayHaveBegun() const override { return true; }
 
+  // A command that is detached seems to end, and the CLI tells the agent so
+  // unless it then exits. The stream does not say when other work has ended.
+  Task<bool> WaitsOnlyForCommands() override {
+    Loop& loop = context_.loop;
+    if (other_work_ends_at_ == kNever) {
+      const bool has_answered = co_await loop.Offload([&] {
+        const std::optional<Path> folder =
+            LocateTranscript(context_.installation, context_.conversation);
+        return folder && HasEndedTurn(*folder);
+      });
+      if (!has_answered) co_return false;
+      other_work_ends_at_ = loop.After(context_.installation.background_wait);
+    }
+    co_return loop.HasPassed(other_work_ends_at_) ||
+        (!stream().has_spawned_subagent && stream().monitors.empty());
+  }
+
   // After its final line, the CLI only saves the conversation and exits.
   bool Cancel() override { return was_cancelled_at_end_ = stream().is_at_end; }
 
@@ -127,16 +149,17 @@ class HeadlessRun final : public Run {
     return grok::FindBreach(context_.spec, stream(), errors);
   }
 
- private:
   bool LeftBackgroundWork(absl::string_view errors) const override {
     return absl::StrContains(errors, "killing background work");
   }
 
+ private:
   void CleanUp() override {
     unlink(McpAgentPath(context_.installation, context_.conversation).c_str());
   }
 
   bool was_cancelled_at_end_ = false;
+  Deadline other_work_ends_at_ = kNever;
 };
 
 }  // namespace
@@ -155,7 +178,7 @@ absl::StatusOr<process::Command> PrepareFork(const Installation& installation,
   spec.set_allow_slash_command(true);
   spec.set_access(access);
   ASSIGN_OR_RETURN(Invocation run, Prepare(installation, conversation, spec,
-                                           /*agent_token=*/""));
+                                           /*links=*/{}));
   run.AddArguments(
       {"--resume", conversation.id, "--fork-session", "--session-id", fork_id});
   return std::move(run).Finish();

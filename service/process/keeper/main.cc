@@ -1,204 +1,135 @@
-// Runs one program, and sees that nothing it starts outlives it.
-//
-// The CLI puts each tool in a session of its own, so no process group holds
-// them all. As a subreaper the keeper inherits every orphan, which makes "I
-// have no child" mean "the tree is gone". See keeper_protocol.h, and for
-// a job, job_folder.h.
+// Runs one program, and sees that nothing it starts outlives it. See
+// keeper_protocol.h, and for what this does under a shell's name, shell.h.
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <chrono>
-#include <climits>
-#include <csignal>
-#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
-#include <optional>
+#include <string_view>
 
-#include "service/base/fd.h"
+#include "service/process/keeper/commands.h"
+#include "service/process/keeper/kept_tree.h"
 #include "service/process/keeper/output_pipes.h"
 #include "service/process/keeper/recorder.h"
-#include "service/process/keeper_protocol.h"
-#include "service/process/tree.h"
+#include "service/process/keeper/relay.h"
+#include "service/process/keeper/shell.h"
 
 namespace grokd::process {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
+             char** argv) {
+  const Clock::time_point deadline = Clock::now() + timeout;
+  KeptTree tree;
+  Recorder recorder((Fd(kFolderFd)));
+  OutputPipes pipes([&](size_t stream, std::string_view bytes) {
+    recorder.Append(stream, bytes);
+  });
+  tree.Start(directory, argv);
+  recorder.RecordPid(tree.program());
+  JobExit::Cause cause = JobExit::Cause::kItself;
+  while (!tree.is_gone()) {
+    Poller poller;
+    tree.Watch(poller);
+    for (const int fd : pipes.descriptors()) poller.WatchInput(fd);
+    if (!tree.is_ending()) {
+      poller.WatchInput(kControlFd);
+      poller.WatchTime(deadline);
+    }
+    poller.Wait();
+    pipes.Pump();
+    tree.Update(poller);
+    if (tree.is_ending() || tree.is_gone()) continue;
+    if (Clock::now() >= deadline) cause = JobExit::Cause::kTimedOut;
+    if (poller.HasInput(kControlFd)) cause = JobExit::Cause::kCancelled;
+    if (tree.program() == 0 || tree.has_got_sigterm() ||
+        cause != JobExit::Cause::kItself) {
+      tree.End();
+    }
+  }
+  pipes.Drain();
+  return recorder.Finish(EndedNow(tree.exit(), cause));
+}
 
-// How long to wait for a death before looking for processes that were missed.
-constexpr std::chrono::milliseconds kRecheck(10);
-
-class Keeper {
+// Keeps a program for the service, and then for as long as any of its commands
+// goes on as a job.
+class RelayKeeper {
  public:
-  Keeper() {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, nullptr);
-    sigset_t handled;
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGCHLD);
-    sigaddset(&handled, SIGTERM);
-    signals_ = Fd(signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    // `pkill -9 grokd` must leave the keepers to clear up.
-    prctl(PR_SET_NAME, "keeper");
-    fcntl(kControlFd, F_SETFD, FD_CLOEXEC);
-    fcntl(kLockFd, F_SETFD, FD_CLOEXEC);
-  }
+  RelayKeeper(std::chrono::milliseconds reattach_within, const char* shell)
+      : relay_(reattach_within), commands_(shell) {}
 
-  // Runs a turn's program, whose output goes straight to the service.
-  bool KeepTurn(const char* directory, char** argv) {
-    const Exit exit = Run(directory, argv);
-    return send(kControlFd, &exit, sizeof exit, MSG_NOSIGNAL) >= 0;
-  }
-
-  // A `timeout` of 0 is none.
-  bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
-               char** argv) {
-    using std::chrono::system_clock;
-    if (timeout.count() > 0) deadline_ = Clock::now() + timeout;
-    recorder_.emplace(Fd(kLockFd));
-    pipes_.emplace([this](size_t stream, std::string_view bytes) {
-      recorder_->Append(stream, bytes);
-    });
-    JobExit ending{Run(directory, argv)};
-    if (ending.exit.was_cut_short) ending.cause = cause_;
-    ending.end_micros =
-        system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-    pipes_->Drain();
-    return recorder_->Finish(ending);
+  void Keep(const char* directory, char** argv) {
+    tree_.Start(directory, argv);
+    if (tree_.program() == 0) End(/*with_detached=*/true);
+    while (!tree_.is_gone() || commands_.is_any_ending()) Step();
+    relay_.Finish({tree_.exit(), was_abandoned_});
+    while (!relay_.is_closed() || !commands_.empty()) Step();
+    tree_.End();
+    while (!tree_.is_gone()) Step();
   }
 
  private:
-  Exit Run(const char* directory, char** argv) {
-    const int error = Start(directory, argv);
-    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
-    if (recorder_) recorder_->RecordPid(program_);
-    bool must_end = false;
-    while (Reap() && program_ > 0 && !must_end) {
-      must_end = Await(kControlFd, deadline_);
-    }
-    exit_.was_cut_short = program_ > 0;
-    EndTree();
-    return error == 0 ? exit_ : Exit{Exit::Kind::kNotStarted, error};
-  }
+  void Step() {
+    Poller poller;
+    if (!was_cancelled_) poller.WatchInput(kControlFd);
+    tree_.Watch(poller);
+    relay_.Watch(poller);
+    commands_.Watch(poller);
+    poller.Wait();
 
-  // Returns 0, or the errno that kept the program from starting.
-  int Start(const char* directory, char** argv) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
-    const Fd failure(ends[0]);
-    Fd report(ends[1]);
-    program_ = fork();
-    if (program_ < 0) return errno;
-    if (program_ == 0) Become(directory, argv, report);
-    report = Fd();
-    int error = 0;
-    return read(failure.get(), &error, sizeof error) > 0 ? error : 0;
-  }
+    const Relay::Orders orders = relay_.Update(poller);
+    commands_.Update(poller);
+    for (const pid_t pid : orders.detach) commands_.Detach(pid);
+    if (orders.end) End(orders.ends_detached);
+    tree_.Update(poller, commands_.ListDetached());
 
-  [[noreturn]] static void Become(const char* directory, char** argv,
-                                  const Fd& report) {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    setpgid(0, 0);
-    // The keeper has one thread, so this fires only when it really dies.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (chdir(directory) == 0) execv(argv[0], argv);
-    const int error = errno;
-    _exit(write(report.get(), &error, sizeof error) > 0 ? 127 : 126);
-  }
-
-  // Collects the dead. Returns whether any child is left.
-  bool Reap() {
-    while (true) {
-      int status = 0;
-      const pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
-      if (pid <= 0) return pid == 0;
-      if (pid != program_) continue;
-      program_ = 0;
-      const bool exited = WIFEXITED(status);
-      exit_.kind = exited ? Exit::Kind::kExited : Exit::Kind::kSignaled;
-      exit_.code = exited ? WEXITSTATUS(status) : WTERMSIG(status);
+    if (!was_cancelled_ &&
+        (poller.HasInput(kControlFd) || tree_.has_got_sigterm())) {
+      was_cancelled_ = true;
+      was_abandoned_ |= !tree_.has_got_sigterm() || !relay_.is_attached();
+      End(/*with_detached=*/true);
+    } else if (!has_ended_ && tree_.program() == 0) {
+      End(/*with_detached=*/false);
+    } else if (!has_ended_ && relay_.is_abandoned()) {
+      was_abandoned_ = true;
+      End(/*with_detached=*/true);
     }
   }
 
-  // Waits for a signal, for output, for `control` or until `deadline`. Returns
-  // whether to end the tree.
-  bool Await(int control, Clock::time_point deadline) {
-    const auto [out, err] =
-        pipes_ ? pipes_->descriptors() : std::array<int, 2>{-1, -1};
-    std::array<pollfd, 4> watched = {{{control, POLLIN, 0},
-                                      {signals_.get(), POLLIN, 0},
-                                      {out, POLLIN, 0},
-                                      {err, POLLIN, 0}}};
-    const auto wait =
-        std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    poll(watched.data(), watched.size(),
-         static_cast<int>(std::clamp<int64_t>(wait.count(), 0, INT_MAX)));
-    if (pipes_) pipes_->Pump();
-    bool is_terminated = false;
-    for (signalfd_siginfo info{};
-         read(signals_.get(), &info, sizeof info) > 0;) {
-      is_terminated |= info.ssi_signo == SIGTERM;
-    }
-    if (control >= 0 && Clock::now() >= deadline) {
-      cause_ = JobExit::Cause::kTimedOut;
-    }
-    if (watched[0].revents != 0) cause_ = JobExit::Cause::kCancelled;
-    return is_terminated || cause_ != JobExit::Cause::kItself;
+  void End(bool with_detached) {
+    commands_.End(with_detached);
+    if (!std::exchange(has_ended_, true) && !tree_.is_gone()) tree_.End();
   }
 
-  static void SignalAll(int signal) {
-    for (const pid_t child : ChildrenOf(getpid())) SignalTree(child, signal);
-  }
-
-  void EndTree() {
-    if (!Reap()) return;
-    SignalAll(SIGTERM);
-    SignalAll(SIGCONT);
-    const auto grace_end = Clock::now() + std::chrono::milliseconds(kGraceMs);
-    while (Reap()) {
-      if (Clock::now() >= grace_end) SignalAll(SIGKILL);
-      Await(/*control=*/-1, Clock::now() + kRecheck);
-    }
-  }
-
-  Fd signals_;
-  pid_t program_ = 0;
-  Exit exit_;
-
-  // Only for a job.
-  std::optional<Recorder> recorder_;
-  std::optional<OutputPipes> pipes_;
-  Clock::time_point deadline_ = Clock::time_point::max();
-  JobExit::Cause cause_ = JobExit::Cause::kItself;
+  KeptTree tree_;
+  Relay relay_;
+  Commands commands_;
+  bool has_ended_ = false;
+  bool was_cancelled_ = false;
+  bool was_abandoned_ = false;
 };
 
-}  // namespace
-}  // namespace grokd::process
-
-int main(int argc, char** argv) {
-  using grokd::process::kControlFd;
-  const bool is_job = argc > 1 && std::strcmp(argv[1], "--job") == 0;
-  if (argc < (is_job ? 5 : 3) || fcntl(kControlFd, F_GETFD) < 0) {
+int Main(int argc, char** argv) {
+  if (IsRunAsShell(argv[0])) RunAsShell(argc, argv);
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  const bool is_job = mode == "--job" && argc > 4;
+  const bool is_relay = mode == "--relay" && argc > 5;
+  if ((!is_job && !is_relay) || fcntl(kControlFd, F_GETFD) < 0) {
     std::fputs("grokd-keeper is a part of grokd, which starts it.\n", stderr);
     return 2;
   }
-  grokd::process::Keeper keeper;
-  if (!is_job) return keeper.KeepTurn(argv[1], argv + 2) ? 0 : 1;
-  const std::chrono::milliseconds timeout(std::strtoll(argv[2], nullptr, 10));
-  return keeper.KeepJob(timeout, argv[3], argv + 4) ? 0 : 1;
+  for (const int fd : {kControlFd, kFolderFd, kListenerFd}) {
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+  const std::chrono::milliseconds time(std::strtoll(argv[2], nullptr, 10));
+  if (is_job) return KeepJob(time, argv[3], argv + 4) ? 0 : 1;
+  RelayKeeper(time, argv[3]).Keep(argv[4], argv + 5);
+  return 0;
 }
+
+}  // namespace
+
+}  // namespace grokd::process
+
+int main(int argc, char** argv) { return grokd::process::Main(argc, argv); }

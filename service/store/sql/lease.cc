@@ -188,9 +188,12 @@ absl::Duration Lease::RenewalInterval() const {
   return std::min(duration() / 8, kLongestRenewalInterval);
 }
 
+absl::Duration Lease::UsablePart(absl::Duration duration) {
+  return duration - std::min(duration / 4, kLongestMargin);
+}
+
 Deadline Lease::NextDeadline() const {
-  return SystemClock().After(duration() -
-                             std::min(duration() / 4, kLongestMargin));
+  return SystemClock().After(UsablePart(duration()));
 }
 
 void Lease::KeepRenewing() {
@@ -210,7 +213,7 @@ void Lease::KeepRenewing() {
       LogError("database_away", {{"error", status.message()}});
     }
   }
-  if (!loss_.ok() || !outage_.ok()) return;
+  if (!loss_.ok() || !outage_.ok() || keeps_until_expiry_) return;
   lock.unlock();
   db_.Execute(
       "UPDATE hosts SET expires = clock_timestamp()"

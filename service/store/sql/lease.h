@@ -1,6 +1,7 @@
 #ifndef SERVICE_STORE_SQL_LEASE_H_
 #define SERVICE_STORE_SQL_LEASE_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -35,7 +36,7 @@ class Lease {
     // If empty, the name that `directory` has had, or else the machine's.
     std::string name;
     // What tells this data directory from every other. A name belongs to one
-    // directory, whose locks show that its earlier turns are gone.
+    // directory, in which its earlier turns are found.
     std::string directory;
     absl::Duration duration;
     // Called once, on another thread. It must end all that the host runs.
@@ -48,6 +49,14 @@ class Lease {
 
   // Gives the name up, so that other hosts know at once.
   ~Lease();
+
+  // Makes the destructor leave the lease to run out, because turns go on for
+  // the host's next process. That can still take the name at once.
+  void KeepUntilExpiry() { keeps_until_expiry_ = true; }
+
+  // How long after its last renewal a lease is given up, which leaves time for
+  // all that the host runs to end before another host can take it over.
+  static absl::Duration UsablePart(absl::Duration duration);
 
   // Why the database should not be tried now, if so.
   absl::Status Obstacle() const;
@@ -77,6 +86,7 @@ class Lease {
   PostgresConnection db_;
   const std::string secret_;
   int64_t epoch_ = 0;
+  std::atomic<bool> keeps_until_expiry_ = false;
   std::string local_address_;
 
   mutable std::mutex mutex_;

@@ -189,6 +189,11 @@ UPDATE terms SET set_by = coalesce((
 
 ALTER TABLE batches RENAME COLUMN sequel TO journal_number;
 
+-- What the next service needs to take a turn up: its TurnSpec, and how many of
+-- its requests for approval are in the feed.
+ALTER TABLE running ADD COLUMN spec BLOB;
+ALTER TABLE running ADD COLUMN announced INTEGER NOT NULL DEFAULT 0;
+
 -- The health check replaces its one row, to see whether the store can be written.
 CREATE TABLE probe (time INTEGER NOT NULL);
 )sql"};

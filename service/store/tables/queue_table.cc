@@ -63,11 +63,11 @@ int64_t CountQueued(Snapshot& snapshot) {
   return CountOwn(snapshot.db(), "queued");
 }
 
-void AddRunning(Transaction& transaction, TurnKey key,
-                absl::string_view caller) {
+void AddRunning(Transaction& transaction, TurnKey key, absl::string_view caller,
+                const terms::TurnSpec& spec) {
   transaction.db().Execute(
-      "INSERT INTO running VALUES (?, ?, ?, ?)",
-      {key.session, key.number, transaction.host(), caller});
+      "INSERT INTO running VALUES (?, ?, ?, ?, ?, 0)",
+      {key.session, key.number, transaction.host(), caller, &spec});
   transaction.db().Execute("DELETE FROM served WHERE caller = ?", {caller});
   transaction.db().Execute(
       "INSERT INTO served SELECT coalesce(max(ticket), 0) + 1, ? FROM served",
@@ -90,6 +90,20 @@ std::vector<TurnKey> ListRunning(Snapshot& snapshot) {
 
 int64_t CountRunning(Snapshot& snapshot) {
   return CountOwn(snapshot.db(), "running");
+}
+
+RunningRow GetRunning(Snapshot& snapshot, SessionKey session) {
+  Rows rows = snapshot.db().Query(
+      "SELECT spec, announced FROM running WHERE session = ?", {session});
+  if (!rows.Next() || rows.IsNull(0)) return {};
+  return {rows.Parse<terms::TurnSpec>(0), static_cast<int>(rows.Int(1))};
+}
+
+void SetAnnouncedApprovals(Transaction& transaction, TurnKey key, int count) {
+  transaction.db().Execute(
+      "UPDATE running SET announced = ?3"
+      " WHERE session = ?1 AND number = ?2 AND announced < ?3",
+      {key.session, key.number, count});
 }
 
 bool HasUnfinishedTurn(Snapshot& snapshot) {

@@ -23,11 +23,19 @@ terms::TurnSpec TakeQueued(Transaction& transaction, TurnKey key);
 std::vector<int> ListQueued(Snapshot& snapshot, SessionKey session);
 int64_t CountQueued(Snapshot& snapshot);
 
-void AddRunning(Transaction& transaction, TurnKey key,
-                absl::string_view caller);
+void AddRunning(Transaction& transaction, TurnKey key, absl::string_view caller,
+                const terms::TurnSpec& spec);
 void RemoveRunning(Transaction& transaction, SessionKey session);
 std::vector<TurnKey> ListRunning(Snapshot& snapshot);
 int64_t CountRunning(Snapshot& snapshot);
+
+// What is kept of a session's running turn for the next service.
+struct RunningRow {
+  std::optional<terms::TurnSpec> spec;  // Format 1 had none.
+  int announced_approvals = 0;
+};
+RunningRow GetRunning(Snapshot& snapshot, SessionKey session);
+void SetAnnouncedApprovals(Transaction& transaction, TurnKey key, int count);
 
 // Whether any session, of any host, has a queued or running turn.
 bool HasUnfinishedTurn(Snapshot& snapshot);

@@ -1,0 +1,183 @@
+#include "service/process/keeper/commands.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "service/process/keeper/shell.h"
+#include "service/process/sockets.h"
+#include "service/process/tree.h"
+
+namespace grokd::process {
+namespace {
+
+// A command's keeper that takes longer than this to end its tree is killed.
+constexpr std::chrono::milliseconds kKeeperPatience(kGraceMs + 200);
+
+constexpr mode_t kPrivateFile = S_IRUSR | S_IWUSR;
+
+Fd MakeFolder(int parent, const char* name) {
+  if (mkdirat(parent, name, S_IRWXU) != 0) return Fd();
+  return Fd(openat(parent, name, O_DIRECTORY | O_CLOEXEC));
+}
+
+void Tell(const Fd& socket, FrameType type) {
+  Outbox frame;
+  frame.AddFrame(type);
+  frame.Flush(socket.get());
+}
+
+}  // namespace
+
+Commands::Commands(std::string_view shell) {
+  if (shell.empty()) return;
+  const Fd folder = MakeFolder(kFolderFd, kShellFolder);
+  const std::string real(shell);
+  const std::string name = real.substr(real.rfind('/') + 1);
+  std::array<char, PATH_MAX + 1> self{};
+  // If any of this fails, the CLI finds its shell by itself.
+  if (readlink("/proc/self/exe", self.data(), PATH_MAX) > 0 &&
+      symlinkat(real.c_str(), folder.get(), kRealShellFile) == 0 &&
+      symlinkat(self.data(), folder.get(), name.c_str()) == 0) {
+    listener_ = ListenIn(folder.get(), kShellSocketFile);
+  }
+}
+
+void Commands::Watch(Poller& poller) const {
+  poller.WatchInput(listener_.get());
+  for (const Command& command : commands_) {
+    poller.WatchInput(command.socket.get());
+    poller.WatchTime(command.kill_at);
+    if (command.kill_at == kNoDeadline) {
+      poller.WatchInput(command.control.get());
+    }
+  }
+}
+
+void Commands::Update(const Poller& poller) {
+  commands_.remove_if([&](Command& command) {
+    if (poller.HasInput(command.control.get())) {
+      End(command);
+    }
+    const auto on_frame = [&](FrameType type, std::string_view bytes) {
+      OnFrame(command, type, bytes);
+    };
+    if (Clock::now() >= command.kill_at) {
+      SignalTree(command.keeper, SIGKILL);
+    } else if (!poller.HasInput(command.socket.get()) ||
+               command.inbox.Read(command.socket.get(), on_frame)) {
+      return false;
+    }
+    Finish(command);
+    return true;
+  });
+  if (poller.HasInput(listener_.get())) Admit();
+}
+
+void Commands::Detach(pid_t shell_pid) {
+  for (Command& command : commands_) {
+    if (command.shell_pid != shell_pid) continue;
+    command.is_detached = true;
+    Tell(command.socket, FrameType::kDetach);
+  }
+}
+
+void Commands::End(bool with_detached) {
+  listener_ = Fd();
+  for (Command& command : commands_) {
+    if (command.is_detached && !with_detached) continue;
+    End(command);
+  }
+}
+
+std::set<pid_t> Commands::ListDetached() const {
+  std::set<pid_t> keepers;
+  for (const Command& command : commands_) {
+    if (command.is_detached && command.kill_at == kNoDeadline) {
+      keepers.insert(command.keeper);
+    }
+  }
+  return keepers;
+}
+
+bool Commands::is_any_ending() const {
+  return std::ranges::any_of(commands_, [](const Command& command) {
+    return command.kill_at != kNoDeadline;
+  });
+}
+
+void Commands::Admit() {
+  Fd socket = Accept(listener_.get());
+  // With no descriptors left, commands run as they would under a real shell.
+  if (!socket.valid() && errno != EAGAIN) listener_ = Fd();
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  if (peer.pid <= 0) return;
+  Command& command = commands_.emplace_back();
+  command.socket = std::move(socket);
+  command.keeper = peer.pid;
+}
+
+void Commands::Begin(Command& command, std::string_view announcement) {
+  if (!folders_.valid()) folders_ = MakeFolder(kFolderFd, kCommandsFolder);
+  command.shell_pid = TakeRecord<pid_t>(announcement).value_or(0);
+  const std::string name = std::to_string(command.shell_pid);
+  Fd folder = MakeFolder(folders_.get(), name.c_str());
+  if (!folder.valid() && errno == EEXIST) {
+    // An earlier command had the same pid.
+    const std::string aside = name + "-" + std::to_string(++renamed_);
+    renameat(folders_.get(), name.c_str(), folders_.get(), aside.c_str());
+    folder = MakeFolder(folders_.get(), name.c_str());
+  }
+  mkfifoat(folder.get(), kControlFile, kPrivateFile);
+  command.control = Fd(openat(folder.get(), kControlFile, O_RDWR | O_CLOEXEC));
+  const Fd text(openat(folder.get(), kCommandFile,
+                       O_WRONLY | O_CREAT | O_CLOEXEC, kPrivateFile));
+  std::ignore = write(text.get(), announcement.data(), announcement.size());
+  command.recorder.emplace(std::move(folder)).RecordPid(command.keeper);
+}
+
+void Commands::OnFrame(Command& command, FrameType type,
+                       std::string_view bytes) {
+  if (!command.recorder) {
+    if (type == FrameType::kCommand) Begin(command, bytes);
+  } else if (type == FrameType::kOutput || type == FrameType::kErrors) {
+    command.recorder->Append(type == FrameType::kOutput ? 0 : 1, bytes);
+  } else if (type == FrameType::kDetach) {
+    command.is_detached = true;
+  } else if (type == FrameType::kExit) {
+    command.exit =
+        TakeRecord<CommandExit>(bytes).value_or(CommandExit()).Read();
+    // The relay's own signal may have come before its keeper knew of the end.
+    command.exit->was_cut_short |= command.kill_at != kNoDeadline;
+  }
+}
+
+void Commands::End(Command& command) {
+  if (command.kill_at != kNoDeadline) return;
+  command.kill_at = Clock::now() + kKeeperPatience;
+  Tell(command.socket, FrameType::kEnd);
+}
+
+void Commands::Finish(Command& command) {
+  if (!command.recorder) return;
+  using enum JobExit::Cause;
+  const bool was_ended = command.kill_at != kNoDeadline;
+  const Exit unreported =
+      was_ended ? Exit{Exit::Kind::kSignaled, SIGKILL, true} : Exit();
+  command.recorder->Finish(EndedNow(command.exit.value_or(unreported),
+                                    was_ended ? kCancelled : kItself));
+}
+
+}  // namespace grokd::process
