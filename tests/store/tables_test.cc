@@ -32,7 +32,8 @@ class Queue : public OnEachDatabase {
     const std::optional<TurnKey> next = Read(NextToStart);
     if (!next) return "none";
     Write([&](Transaction& transaction) {
-      AddRunning(transaction, *next, TakeQueued(transaction, *next).prompt());
+      AddRunning(transaction, *next, TakeQueued(transaction, *next).prompt(),
+                 {});
     });
     return absl::StrCat(next->session, ".", next->number);
   }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
+#include "service/store/tables/queue_table.h"
 #include "tests/support/world.h"
 
 namespace grokd::turns {
@@ -228,6 +229,67 @@ TEST_F(LiveTurnTest, ApprovesForTheCliOnlyIfTheCliSaysThatItMay) {
   cli.AskToRun(2, "make");
   Settle();
   EXPECT_TRUE(cli.HasHeard(R"("optionId":"yes")"));
+}
+
+TEST_F(LiveTurnTest, TheNextServiceGoesOnWithoutSendingThePromptAgain) {
+  FakeCli& cli = Run(kWarm);
+
+  HandOver([&] { cli.Answer(); });
+
+  EXPECT_EQ(AwaitEnd().stop_reason(), STOP_REASON_END_TURN);
+  EXPECT_EQ(cli.prompts, 1);
+  EXPECT_TRUE(Status().warm());
+}
+
+TEST_F(LiveTurnTest, ATimeoutRunsOnWhileNoServiceDoes) {
+  Run("timeout { seconds: 60 }");
+
+  HandOver([&] { clock.Advance(Seconds(59)); });
+  Settle();
+  EXPECT_TRUE(IsRunning());
+  Advance(Seconds(1));
+
+  EXPECT_EQ(AwaitEnd().stop_reason(), STOP_REASON_TIMED_OUT);
+}
+
+TEST_F(LiveTurnTest, AnApprovalExpiresWhenItWouldHaveWithNoRestart) {
+  FakeCli& cli = Run(kAsking);
+  cli.AskToRun(7, "make");
+  const std::string asked = AwaitApproval().SerializeAsString();
+
+  HandOver([&] { clock.Advance(Minutes(9)); });
+  EXPECT_EQ(AwaitApproval().SerializeAsString(), asked);
+  Advance(Minutes(1));
+
+  EXPECT_TRUE(cli.HasHeard(R"("optionId":"no")"));
+}
+
+TEST_F(LiveTurnTest, AnIdleProcessIsKeptOnlyForTheRestOfItsTime) {
+  const FakeCli& cli = RunWarm();
+
+  HandOver([&] { clock.Advance(Seconds(599)); });
+  EXPECT_TRUE(Status().warm());
+  Advance(Seconds(1));
+
+  EXPECT_TRUE(cli.is_released);
+}
+
+TEST_F(LiveTurnTest, AServersSecretsReachTheNextServiceButNotTheStore) {
+  const FakeCli& cli =
+      Run("mcp_servers { key: 'db' value { url: 'http://db' "
+          "headers { key: 'authorization' value: 'hunter2' } } }");
+  const auto read =
+      [](store::Snapshot& snapshot) -> absl::StatusOr<std::string> {
+    const store::SessionKey session =
+        store::ListRunning(snapshot).at(0).session;
+    return store::GetRunning(snapshot, session)
+        .spec.value()
+        .SerializeAsString();
+  };
+
+  EXPECT_THAT(Await(store->Read(read)).value(),
+              testing::Not(HasSubstr("hunter2")));
+  EXPECT_THAT(cli.note(), HasSubstr("hunter2"));
 }
 
 }  // namespace
