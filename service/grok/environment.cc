@@ -140,6 +140,27 @@ ListValue ListVisible(const process::Environment& environment, Struct policy) {
   return list;
 }
 
+// What the CLI sets in every tool shell, whatever the policy, so that no
+// command waits for an editor, a pager or a password. The CLI goes on to force
+// colours and progress bars, which would only clutter a job's log.
+process::Environment NonInteractiveVariables() {
+  return {{"AWS_PAGER", ""},
+          {"CI", "true"},
+          {"FORCE_COLOR", "0"},
+          {"GH_PAGER", "cat"},
+          {"GIT_EDITOR", "true"},
+          {"GIT_PAGER", "cat"},
+          {"GIT_SEQUENCE_EDITOR", "true"},
+          {"GIT_TERMINAL_PROMPT", "0"},
+          {"GPG_TTY", ""},
+          {"GROK_AGENT", "1"},
+          {"MANPAGER", "cat"},
+          {"NO_COLOR", "1"},
+          {"PAGER", "cat"},
+          {"SYSTEMD_PAGER", "cat"},
+          {"TERM", "dumb"}};
+}
+
 void RemoveOwnSettings(process::Environment& environment) {
   std::erase_if(environment, [](const auto& variable) {
     return variable.first.starts_with("GROKD_");
@@ -199,7 +220,17 @@ absl::StatusOr<process::Environment> ShellEnvironment(
   RemoveOwnSettings(service);
   ASSIGN_OR_RETURN(const Struct overlay, ReadOverlay(service));
   ASSIGN_OR_RETURN(ShellRules rules, ReadShellRules(overlay, home));
-  return Filter(std::move(service), std::move(rules.policy));
+  // Of two values for one name, the one that is here first stays.
+  process::Environment shell = NonInteractiveVariables();
+  const ListValue only = Patterns(rules.policy, "include_only");
+  const Struct& set = (*rules.policy.mutable_fields())["set"].struct_value();
+  for (const auto& [name, value] : set.fields()) {
+    if (only.values().empty() || Matches(only, name)) {
+      shell.emplace(name, value.string_value());
+    }
+  }
+  shell.merge(Filter(std::move(service), std::move(rules.policy)));
+  return shell;
 }
 
 }  // namespace grokd::grok

@@ -1,6 +1,8 @@
 """The real CLI's agent starts a job with grokctl, as its runtime context tells it to."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,16 @@ from harness import api
 from harness.agent import run_tools, succeeded
 from harness.jobs import until, wake_ups
 from harness.model import answer, shell
+from harness.paths import REAL_CLI
 from harness.service import eventually
+
+# What is set for the CLI, for the agent's grokctl, and by bash for itself.
+OF_THE_TURN = "GROKD_.*|GROK_CONFIG|GROK_SESSION_ID|PATH|SHLVL|_"
+# With these the CLI forces colours and progress bars, which a job does not get.
+DECORATION = (
+    "TERM|COLORTERM|FORCE_COLOR|CLICOLOR(_FORCE)?|CARGO_TERM_PROGRESS_.*|NPM_CONFIG_PROGRESS"
+    "|PIP_PROGRESS_BAR|GRADLE_OPTS|MAVEN_OPTS"
+)
 
 SUITE = """
 import pathlib, time, unittest
@@ -91,3 +102,31 @@ def test_a_confined_agent_gets_a_quick_result_and_discovers_the_api(real, model,
     assert re.search(r"\n42\nJob \S+ failed with exit code 3 after", model.heard())
     assert "JobService" in model.heard() and "JOB_STATE_FAILED" in model.heard()
     assert wake_ups(real, "s") == []
+
+
+@pytest.mark.parametrize("policy", ["", '[shell_environment_policy]\nset={A="b", PAGER="less"}\n'])
+def test_a_job_has_the_environment_of_the_agents_shell(launch, model, root, work, policy):
+    environment = model.environment(root / "home") | {"GIT_EDITOR": "vi", "TERM": "xterm"}
+    with (Path(environment["GROK_HOME"]) / "config.toml").open("a") as config:
+        config.write(f"\n{policy}")
+    real = launch(environment, grok=REAL_CLI)
+    run_tools(real, model, shell("env -0 > shell; grokctl job run 'env -0 > job'"), cwd=str(work))
+
+    def variables(file):
+        pairs = (entry.split("=", 1) for entry in (work / file).read_text().split("\0") if entry)
+        return dict(pair for pair in pairs if not re.fullmatch(OF_THE_TURN, pair[0]))
+
+    differences = variables("job").items() ^ variables("shell").items()
+    assert [pair for pair in differences if not re.fullmatch(DECORATION, pair[0])] == []
+    assert (variables("job")["GIT_EDITOR"], variables("job")["TERM"]) == ("true", "dumb")
+    assert ("A" in variables("job")) == bool(policy)
+
+
+def test_git_opens_no_editor_in_a_job(launch, root, work):
+    service = launch({"PATH": os.environ["PATH"], "HOME": str(root), "EDITOR": "sleep 300 #"})
+    commit = "git -c user.name=a -c user.email=a@example.com commit --allow-empty"
+    command = f"git init && {commit} -m first && {commit} --amend"
+
+    job = service.StartJob(command=command, cwd=str(work), timeout="8s").job
+
+    assert job.state == api.JOB_STATE_SUCCEEDED, job
