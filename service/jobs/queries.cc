@@ -1,7 +1,6 @@
 #include "service/jobs/queries.h"
 
 #include <cstdint>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,7 +18,7 @@ namespace {
 constexpr absl::Duration kFollowInterval = absl::Milliseconds(25);
 constexpr absl::Duration kHeartbeat = absl::Seconds(15);
 
-absl::StatusOr<std::vector<OutputCursor>> OpenCursors(
+absl::StatusOr<OutputCursor> OpenCursor(
     const v1::Job& job, const Path& folder,
     const v1::ReadJobOutputRequest& request) {
   if (job.stdout_bytes() + job.stderr_bytes() > 0 && !Exists(folder)) {
@@ -28,15 +27,7 @@ absl::StatusOr<std::vector<OutputCursor>> OpenCursors(
                               " is missing; copy it from the "
                               "job's former host, or from a backup"));
   }
-  std::vector<OutputCursor> cursors;
-  for (const auto stream :
-       {v1::OUTPUT_STREAM_STDOUT, v1::OUTPUT_STREAM_STDERR}) {
-    if (request.stream() == stream ||
-        request.stream() == v1::OUTPUT_STREAM_UNSPECIFIED) {
-      cursors.emplace_back(folder, stream, request);
-    }
-  }
-  return cursors;
+  return OutputCursor(folder, request);
 }
 
 }  // namespace
@@ -73,22 +64,19 @@ Task<absl::Status> StreamOutput(Loop& loop, Jobs& jobs,
                                 const SendOutput& send) {
   CO_ASSIGN_OR_RETURN(const v1::Job job, co_await jobs.FindWithinReach(
                                              request.job_id(), requester));
-  CO_ASSIGN_OR_RETURN(
-      std::vector<OutputCursor> cursors, co_await loop.Offload([&] {
-        return OpenCursors(job, jobs.Folder(job.job_id()), request);
-      }));
+  CO_ASSIGN_OR_RETURN(OutputCursor cursor, co_await loop.Offload([&] {
+    return OpenCursor(job, jobs.Folder(job.job_id()), request);
+  }));
   Deadline heartbeat = loop.After(kHeartbeat);
   while (!cancelled.is_set()) {
     // Asked before reading, so that the last read has all that there is.
     const bool is_running = jobs.running().Has(request.job_id());
-    bool has_sent = false;
-    for (OutputCursor& cursor : cursors) {
-      const std::optional<v1::ReadJobOutputResponse> piece =
-          co_await loop.Offload([&] { return cursor.Next(is_running); });
-      if (!piece) continue;
-      CO_RETURN_IF_ERROR(co_await send(*piece));
-      has_sent = true;
+    const std::vector<OutputCursor::Piece> pieces =
+        co_await loop.Offload([&] { return cursor.Next(is_running); });
+    for (const OutputCursor::Piece& piece : pieces) {
+      CO_RETURN_IF_ERROR(co_await send(piece));
     }
+    const bool has_sent = !pieces.empty();
     if (!has_sent && !(request.follow() && is_running)) {
       co_return absl::OkStatus();
     }

@@ -13,7 +13,7 @@
 
 namespace grokd::process {
 
-// A Progress, rewritten in place after each write to an output file.
+// A ProgressRecord, rewritten in place after each write to an output file.
 inline constexpr const char* kProgressFile = "progress";
 
 // A JobExit, renamed into place when the whole tree is gone.
@@ -21,11 +21,31 @@ inline constexpr const char* kExitFile = "exit";
 
 inline constexpr std::array<const char*, 2> kOutputFiles = {"stdout", "stderr"};
 
+// The order of the two streams: their Offsets at each switch from one to the
+// other. It is missing until the first switch.
+inline constexpr const char* kOrderFile = "order";
+
+// Why the service is ending the job, written before it tells the keeper to.
+inline constexpr const char* kReasonFile = "reason";
+
+// A place in each of the two streams.
+using Offsets = std::array<int64_t, 2>;
+
 struct Progress {
   int64_t pid = 0;
   std::array<int64_t, 2> output_bytes{};
 
   friend bool operator==(const Progress&, const Progress&) = default;
+};
+
+struct ProgressRecord {
+  Progress progress;
+  // How many have been written to kOrderFile. A keeper that records no order
+  // writes a record that ends before this field.
+  int64_t switches = 0;
+
+  friend bool operator==(const ProgressRecord&,
+                         const ProgressRecord&) = default;
 };
 
 struct JobExit {
@@ -65,6 +85,20 @@ constexpr Extent Locate(int64_t offset, int64_t size) {
       offset < kHeadBytes ? offset
                           : kHeadBytes + (offset - kHeadBytes) % kRingBytes;
   return {position, std::min(size, kHeadBytes + kRingBytes - position)};
+}
+
+// The order file is a head and a ring too, of 4 MiB in all.
+inline constexpr int64_t kHeadSwitches = 50'000;
+inline constexpr int64_t kTailSwitches = 200'000;
+inline constexpr int64_t kRingSwitches = (1 << 18) - kHeadSwitches;
+
+// Where a switch lies in the order file. The first is number 0.
+constexpr int64_t LocateSwitch(int64_t number) {
+  const int64_t slot =
+      number < kHeadSwitches
+          ? number
+          : kHeadSwitches + (number - kHeadSwitches) % kRingSwitches;
+  return slot * int64_t{sizeof(Offsets)};
 }
 
 }  // namespace grokd::process

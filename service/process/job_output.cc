@@ -17,12 +17,26 @@ Fd Open(const Path& path) {
 }
 
 template <typename Record>
-std::optional<Record> ReadRecord(const Fd& file) {
+std::optional<Record> ReadRecord(const Fd& file, int64_t position = 0) {
   Record record;
-  if (pread(file.get(), &record, sizeof record, 0) != sizeof record) {
+  if (pread(file.get(), &record, sizeof record, position) != sizeof record) {
     return std::nullopt;
   }
   return record;
+}
+
+// A read can see half of a write, so it is made until two agree.
+ProgressRecord ReadProgressRecord(const Path& folder) {
+  const Fd file = Open(folder / kProgressFile);
+  std::optional<ProgressRecord> previous;
+  while (true) {
+    ProgressRecord record;
+    if (pread(file.get(), &record, sizeof record, 0) <
+        ssize_t{sizeof(Progress)}) {
+      return {};
+    }
+    if (std::exchange(previous, record) == record) return record;
+  }
 }
 
 int64_t TotalBytes(const Path& folder, size_t stream) {
@@ -51,16 +65,8 @@ std::string ReadStream(const Fd& file, int64_t offset, int64_t end) {
 
 }  // namespace
 
-// A read can see half of a write, so it is made until two agree.
 Progress ReadProgress(const Path& folder) {
-  const Fd file = Open(folder / kProgressFile);
-  std::optional<Progress> previous = ReadRecord<Progress>(file);
-  while (true) {
-    const std::optional<Progress> progress = ReadRecord<Progress>(file);
-    if (std::exchange(previous, progress) == progress) {
-      return progress.value_or(Progress());
-    }
-  }
+  return ReadProgressRecord(folder).progress;
 }
 
 std::optional<JobExit> ReadExit(const Path& folder) {
@@ -104,6 +110,42 @@ OutputRange ReadOutputTail(const Path& folder, size_t stream,
     tail.bytes += more.bytes;
   }
   return tail;
+}
+
+OutputOrder::OutputOrder(const Path& folder)
+    : record_(ReadProgressRecord(folder)),
+      file_(record_.switches > 0 ? Open(folder / kOrderFile) : Fd()) {}
+
+std::array<int64_t, 2> OutputOrder::SizesOfNext(Offsets from) const {
+  const Offsets& totals = record_.progress.output_bytes;
+  for (const size_t stream : {0, 1}) {
+    from[stream] = FirstKept(from[stream], totals[stream]);
+  }
+  Offsets until = totals;
+  if (from[0] < totals[0] && from[1] < totals[1]) {
+    // Finds the first switch that came after some of the unread output.
+    const int64_t lost =
+        std::max<int64_t>(record_.switches - kHeadSwitches - kTailSwitches, 0);
+    int64_t low = 0;
+    int64_t high = record_.switches - lost;
+    while (low < high) {
+      const int64_t middle = low + (high - low) / 2;
+      const int64_t number = middle < kHeadSwitches ? middle : middle + lost;
+      const Offsets at =
+          ReadRecord<Offsets>(file_, LocateSwitch(number)).value_or(totals);
+      if (at[0] > from[0] || at[1] > from[1]) {
+        until = at;
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+  }
+  const auto size = [&](size_t stream) {
+    return std::max<int64_t>(
+        std::min(until[stream], totals[stream]) - from[stream], 0);
+  };
+  return {size(0), size(1)};
 }
 
 }  // namespace grokd::process

@@ -3,12 +3,14 @@
 #ifndef SERVICE_PROCESS_JOB_OUTPUT_H_
 #define SERVICE_PROCESS_JOB_OUTPUT_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 
 #include "absl/time/time.h"
+#include "service/base/fd.h"
 #include "service/base/files.h"
 #include "service/process/job_folder.h"
 
@@ -38,6 +40,21 @@ OutputRange ReadOutput(const Path& folder, size_t stream, int64_t offset,
 // The last `max_bytes` of a stream, or all of a shorter one.
 OutputRange ReadOutputTail(const Path& folder, size_t stream,
                            int64_t max_bytes);
+
+// The order of the output that had been written when this was constructed.
+class OutputOrder {
+ public:
+  explicit OutputOrder(const Path& folder);
+
+  // For a reader who has got to `from`, how many bytes of each stream come
+  // next. Both are 0 at the end. Both are positive only where the order was not
+  // recorded, or is no longer kept.
+  std::array<int64_t, 2> SizesOfNext(Offsets from) const;
+
+ private:
+  ProgressRecord record_;
+  Fd file_;
+};
 
 }  // namespace grokd::process
 

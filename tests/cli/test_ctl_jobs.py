@@ -3,8 +3,10 @@
 import json
 import re
 import signal
+import subprocess
 
 import pytest
+from grokctl import GROKCTL
 
 from harness import api
 from harness.jobs import Agent, background, until, wake_ups
@@ -37,9 +39,21 @@ def end_all(service):
 def test_a_quick_job_gives_its_output_and_exit_code(ctl, work):
     done = ctl("job", "run", "--", "pwd; printf oops >&2; exit 7")
     assert done.returncode == 7
-    report = f"--- stdout ---\n{work}\n--- stderr ---\noops\n"
+    report = f"--- stdout and stderr ---\n{work}\noops\n"
     assert re.fullmatch(rf"{report}Job {ID} failed with exit code 7 after \S+s\.\n", done.stdout)
     assert re.fullmatch(rf"Job {ID} succeeded with exit code 0 .*\n", ctl.ok("job", "run", "true"))
+
+
+def test_run_and_logs_show_both_streams_in_the_order_written(ctl, service):
+    written = "".join(f"out{i}\nerr{i}\n" for i in range(1, 41))
+    shown = ctl.ok("job", "run", "for i in $(seq 40); do echo out$i; echo err$i >&2; done")
+    assert shown.startswith(f"--- stdout and stderr ---\n{written}Job ")
+
+    job_id = service.ListJobs().jobs[0].job_id
+    for options in ([], ["--all"], ["-f"]):
+        logs = [GROKCTL, "job", "logs", job_id, *options]
+        both = subprocess.check_output(logs, env=ctl.environment, stderr=subprocess.STDOUT)
+        assert both.decode() == written
 
 
 def test_one_word_is_a_command_line_and_several_are_arguments(ctl):
@@ -71,7 +85,8 @@ def test_a_mistake_is_named_and_starts_nothing(ctl, service, words, complaint):
 
 def test_long_output_says_that_it_is_cut_and_logs_has_the_rest(ctl):
     report = ctl.ok("job", "run", "--", "seq 300000; echo warning >&2")
-    heading = rf"--- stdout, the end of 2.0M bytes; for more: grokctl job logs --all ({ID}) ---\n"
+    more = rf"for more: grokctl job logs --all ({ID})"
+    heading = rf"--- stdout and stderr, the end of 2.0M bytes; {more} ---\n"
     job_id = re.match(heading, report)[1]
     numbers = [f"{n}\n" for n in range(1, 300001)]
 

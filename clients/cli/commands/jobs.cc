@@ -1,5 +1,6 @@
 // grokctl job.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <utility>
@@ -27,12 +28,42 @@ namespace grokd::cli {
 namespace {
 
 constexpr int kUsualTailLines = 50;
+// A tail of 4 KiB is three times as long if none of it is UTF-8.
+constexpr int64_t kMaxTailBytes = 12 << 10;
+
+// The ends of both streams, as far back as the job's tails go, in the order in
+// which they were written.
+absl::StatusOr<std::string> ReadBothTails(const Client& client,
+                                          const v1::Job& job) {
+  v1::ReadJobOutputRequest request;
+  request.set_job_id(job.job_id());
+  request.set_stdout_offset(
+      std::max<int64_t>(job.stdout_bytes() - std::ssize(job.stdout_tail()), 0));
+  request.set_stderr_offset(
+      std::max<int64_t>(job.stderr_bytes() - std::ssize(job.stderr_tail()), 0));
+  request.set_max_bytes(kMaxTailBytes);
+  std::string text;
+  RETURN_IF_ERROR(ReadOutput(client, request, {}, [&](const auto& piece) {
+    text += ToUtf8(BytesOf(piece));
+    return true;
+  }));
+  return text;
+}
+
+void PresentOutput(Output& out, const Client& client, const v1::Job& job) {
+  if (!job.stdout_tail().empty() && !job.stderr_tail().empty()) {
+    const absl::StatusOr<std::string> both = ReadBothTails(client, job);
+    if (both.ok()) return PrintBothTails(out, job, *both);
+  }
+  PrintTails(out, job);
+}
 
 // The outcome comes last, where neither `tail` nor the job's output can hide
 // it.
-void Present(Context& context, const v1::Job& job, bool with_output = true) {
+void Present(Context& context, const Client& client, const v1::Job& job,
+             bool with_output = true) {
   if (context.json()) return context.PrintJson(job);
-  if (with_output) PrintTails(context.out(), job);
+  if (with_output) PresentOutput(context.out(), client, job);
   PrintOutcome(context.out(), job);
 }
 
@@ -93,7 +124,7 @@ class RunJob final : public Action {
       context.Complain("the job is left running; see grokctl job list");
     }
     RETURN_IF_ERROR(started.status());
-    Present(context, started->job());
+    Present(context, client, started->job());
     return ExitOf(started->job());
   }
 
@@ -288,7 +319,7 @@ class WaitForJob final : public JobAction {
     request_.set_job_id(job.job_id());
     ASSIGN_OR_RETURN(const v1::JobResponse waited,
                      client.Call(&JobStub::WaitJob, request_, {.retry = true}));
-    Present(context, waited.job());
+    Present(context, client, waited.job());
     return ExitOf(waited.job());
   }
 
@@ -305,7 +336,7 @@ absl::StatusOr<v1::Job> Control(
   ASSIGN_OR_RETURN(const v1::JobResponse response,
                    client.Call(method, request, {.retry = true}));
   const v1::Job& now = response.job();
-  Present(context, now,
+  Present(context, client, now,
           !IsRunning(now) && now.state() != v1::JOB_STATE_CANCELLED);
   return now;
 }

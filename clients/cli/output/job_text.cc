@@ -106,6 +106,11 @@ void PrintTails(Output& out, const v1::Job& job) {
   PrintTail(out, job, "stderr", job.stderr_tail(), job.stderr_bytes());
 }
 
+void PrintBothTails(Output& out, const v1::Job& job, const std::string& text) {
+  PrintTail(out, job, "stdout and stderr", text,
+            job.stdout_bytes() + job.stderr_bytes());
+}
+
 void PrintOutcome(Output& out, const v1::Job& job) {
   out.Print(absl::StrCat("Job ", ShownId(out, job), " ", Outcome(job), "."),
             LookOf(job).style);

@@ -30,6 +30,9 @@ std::vector<std::string> JobHeadings();
 // The end of each stream that has anything, under a heading.
 void PrintTails(Output& out, const v1::Job& job);
 
+// `text`, which has the ends of both streams, under one heading.
+void PrintBothTails(Output& out, const v1::Job& job, const std::string& text);
+
 // One line: how the job ended, or that it goes on and whether it will wake its
 // session.
 void PrintOutcome(Output& out, const v1::Job& job);

@@ -12,8 +12,8 @@ namespace {
 constexpr const char* kDraftExitFile = "exit.new";
 
 template <typename Record>
-bool Overwrite(const Fd& file, const Record& record) {
-  return pwrite(file.get(), &record, sizeof record, 0) == sizeof record;
+bool Overwrite(const Fd& file, const Record& record, int64_t position = 0) {
+  return pwrite(file.get(), &record, sizeof record, position) == sizeof record;
 }
 
 }  // namespace
@@ -27,12 +27,13 @@ Recorder::Recorder(Fd folder)
 }
 
 void Recorder::RecordPid(pid_t pid) {
-  progress_.pid = pid;
-  Overwrite(progress_file_, progress_);
+  record_.progress.pid = pid;
+  Overwrite(progress_file_, record_);
 }
 
 void Recorder::Append(size_t stream, std::string_view bytes) {
-  int64_t& total = progress_.output_bytes[stream];
+  if (std::exchange(last_stream_, stream) != stream) RecordSwitch();
+  int64_t& total = record_.progress.output_bytes[stream];
   while (!bytes.empty()) {
     const Extent room = Locate(total, std::ssize(bytes));
     const ssize_t count =
@@ -41,12 +42,20 @@ void Recorder::Append(size_t stream, std::string_view bytes) {
     total += count;
     bytes.remove_prefix(count);
   }
-  Overwrite(progress_file_, progress_);
+  Overwrite(progress_file_, record_);
 }
 
 bool Recorder::Finish(const JobExit& exit) {
   return Overwrite(Create(kDraftExitFile), exit) &&
          renameat(folder_.get(), kDraftExitFile, folder_.get(), kExitFile) == 0;
+}
+
+void Recorder::RecordSwitch() {
+  if (!order_file_.valid()) order_file_ = Create(kOrderFile);
+  if (Overwrite(order_file_, record_.progress.output_bytes,
+                LocateSwitch(record_.switches))) {
+    ++record_.switches;
+  }
 }
 
 Fd Recorder::Create(const char* name) const {

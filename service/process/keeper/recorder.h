@@ -19,7 +19,8 @@ class Recorder {
 
   void RecordPid(pid_t pid);
 
-  // Takes at most kMaxWriteBytes. On a full disk the output is lost.
+  // Takes at most kMaxWriteBytes, and records the order of the calls. On a full
+  // disk the output is lost.
   void Append(size_t stream, std::string_view bytes);
 
   // Records the end. Returns whether it could.
@@ -27,11 +28,14 @@ class Recorder {
 
  private:
   Fd Create(const char* name) const;
+  void RecordSwitch();
 
   Fd folder_;
   std::array<Fd, 2> files_;
   Fd progress_file_;
-  Progress progress_;
+  Fd order_file_;
+  ProgressRecord record_;
+  size_t last_stream_ = 0;
 };
 
 }  // namespace grokd::process
