@@ -40,6 +40,7 @@ Task<absl::Status> Jobs::Recover() {
     if (running_.Has(job.job_id())) continue;
     CO_RETURN_IF_ERROR(running_.Adopt(std::move(job), ledger_.recorder()));
   }
+  runtime_.loop.Spawn(watchdog_.Run());
   co_return absl::OkStatus();
 }
 

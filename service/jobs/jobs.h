@@ -10,6 +10,7 @@
 #include "service/async/task.h"
 #include "service/jobs/ledger.h"
 #include "service/jobs/running_jobs.h"
+#include "service/jobs/watchdog.h"
 #include "service/sessions/requester.h"
 #include "service/sessions/sessions.h"
 
@@ -33,7 +34,8 @@ class Jobs {
         waker_(waker),
         running_(running) {}
 
-  // Takes up the jobs that were running when the service last ran.
+  // Takes up the jobs that were running when the service last ran, and starts
+  // the Watchdog.
   Task<absl::Status> Recover();
 
   // An agent's command is refused if a `deny` rule of its turn covers it.
@@ -75,6 +77,7 @@ class Jobs {
   Ledger& ledger_;
   Waker& waker_;
   RunningJobs& running_;
+  Watchdog watchdog_{runtime_, running_};
 };
 
 }  // namespace grokd::jobs

@@ -219,6 +219,9 @@ absl::Status Ledger::Finish(Transaction& transaction, v1::Job job) {
   row.job = std::move(job);
   if (row.job.state() == v1::JOB_STATE_CANCELLED) row.wake = Wake::kNone;
   store::UpdateJob(transaction, row);
+  if (const std::optional<v1::Event> notice = EndNotice(row.job)) {
+    sessions_.Announce(transaction, row.session, *notice);
+  }
   v1::Event event;
   *event.mutable_job_finished() = Brief(row.job);
   sessions_.Announce(transaction, row.session, event);

@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "service/base/errors.h"
 #include "service/base/text.h"
 #include "service/base/times.h"
+#include "service/events/life_cycle.h"
 #include "service/process/job_output.h"
 #include "service/process/supervisor.h"
 
@@ -18,6 +21,10 @@ using process::JobExit;
 
 constexpr int64_t kShownTailBytes = 4 << 10;
 constexpr size_t kBriefCommandBytes = 1 << 10;
+constexpr size_t kNoticeCommandBytes = 200;
+
+// How the `error` of a job with an EndReason begins.
+constexpr absl::string_view kEndedBecause = "grokd ended it because ";
 
 // What a shell adds to a signal to make an exit code.
 constexpr int kSignalBase = 128;
@@ -83,7 +90,27 @@ void AddTails(const Path& folder, v1::Job& job) {
   job.set_stderr_tail(ReadTail(folder, 1));
 }
 
-void Conclude(const Path& folder, absl::Time now, v1::Job& job) {
+absl::Status WriteEndReason(const Path& folder, const EndReason& reason) {
+  return WritePrivateFile(
+      folder / process::kReasonFile,
+      absl::StrCat(v1::JobState_Name(reason.state), "\n", reason.text));
+}
+
+std::optional<EndReason> ReadEndReason(const Path& folder) {
+  const std::string contents =
+      ReadFile(folder / process::kReasonFile).value_or("");
+  const std::pair<std::string, std::string> lines =
+      absl::StrSplit(contents, '\n');
+  for (const auto state : {v1::JOB_STATE_CANCELLED, v1::JOB_STATE_TIMED_OUT}) {
+    if (lines.first == v1::JobState_Name(state)) {
+      return EndReason{state, ToUtf8(lines.second)};
+    }
+  }
+  return std::nullopt;
+}
+
+void Conclude(const Path& folder, const std::optional<EndReason>& reason,
+              absl::Time now, v1::Job& job) {
   AddProgress(folder, now, job);
   AddTails(folder, job);
   const std::optional<JobExit> ending = process::ReadExit(folder);
@@ -100,13 +127,34 @@ void Conclude(const Path& folder, absl::Time now, v1::Job& job) {
   } else {
     job.set_error("it " + process::Describe(exit));
   }
-  End(job, StateOf(*ending), absl::FromUnixMicros(ending->end_micros));
+  v1::JobState state = StateOf(*ending);
+  if (reason && state == v1::JOB_STATE_CANCELLED) {
+    state = reason->state;
+    job.set_error(absl::StrCat(kEndedBecause, reason->text));
+  }
+  End(job, state, absl::FromUnixMicros(ending->end_micros));
 }
 
 void Fail(const absl::Status& why, absl::Time now, v1::Job& job) {
   job.set_error(
       ToUtf8(absl::StrCat("it could not be started: ", why.message())));
   End(job, v1::JOB_STATE_FAILED, now);
+}
+
+std::optional<v1::Event> EndNotice(const v1::Job& job) {
+  absl::string_view why = job.error();
+  if (!absl::ConsumePrefix(&why, kEndedBecause)) return std::nullopt;
+  const absl::string_view command = Head(job.command(), kNoticeCommandBytes);
+  return events::NoticeEvent(
+      v1::NOTICE_KIND_BACKGROUND_KILLED,
+      absl::StrCat("grokd ended ", JsonString(command),
+                   command.size() < job.command().size() ? "..." : "", " (job ",
+                   job.job_id(), ") because ", why, "; ",
+                   job.state() == v1::JOB_STATE_CANCELLED
+                       ? "to keep a server or a watcher, start it with "
+                         "`grokctl job run --notify manual`"
+                       : "for longer work use `grokctl job run`, and for a "
+                         "server `grokctl job run --notify manual`"));
 }
 
 v1::Job Brief(v1::Job job) {

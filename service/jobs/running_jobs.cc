@@ -4,7 +4,6 @@
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
-#include "service/jobs/records.h"
 #include "service/metrics/metrics.h"
 #include "service/process/job_output.h"
 
@@ -48,7 +47,7 @@ absl::Status RunningJobs::Adopt(v1::Job job, Record record) {
                    runtime_.supervisor.Adopt(machine_.Folder(job.job_id())));
   Shared running = Add(std::move(job), std::move(record));
   running->tree = std::move(tree);
-  runtime_.loop.Spawn(Follow(std::move(running)));
+  runtime_.loop.Spawn(Resume(std::move(running)));
   return absl::OkStatus();
 }
 
@@ -58,6 +57,23 @@ void RunningJobs::Cancel(const std::string& job_id) {
   if (found == jobs_.end()) return;
   found->second->is_cancelled = true;
   if (found->second->tree != nullptr) found->second->tree->Cancel();
+}
+
+void RunningJobs::End(const std::string& job_id, EndReason reason) {
+  const auto found = jobs_.find(job_id);
+  if (found == jobs_.end()) return;
+  Running& running = *found->second;
+  if (running.is_cancelled || running.end_reason) return;
+  running.end_reason = reason;
+  runtime_.loop.Spawn(SaveReasonAndCancel(job_id, std::move(reason)));
+}
+
+std::vector<std::string> RunningJobs::ListWatched() const {
+  std::vector<std::string> ids;
+  for (const auto& [id, running] : jobs_) {
+    if (running->is_watched) ids.push_back(id);
+  }
+  return ids;
 }
 
 void RunningJobs::Release(const std::string& job_id) {
@@ -95,8 +111,10 @@ Task<> RunningJobs::AwaitPid(const std::string& job_id) {
 
 RunningJobs::Shared RunningJobs::Add(v1::Job job, Record record) {
   Shared& running = jobs_[job.job_id()] = std::make_shared<Running>();
+  running->is_watched = IsWatched(job);
   running->job = std::move(job);
   running->record = std::move(record);
+  added_.Notify();
   return running;
 }
 
@@ -119,6 +137,29 @@ Task<> RunningJobs::Start(Shared running, Path session_cwd,
   }
 }
 
+// The last service may have died while it was ending the job.
+Task<> RunningJobs::Resume(Shared running) {
+  const Path folder = machine_.Folder(running->job.job_id());
+  std::optional<EndReason> reason =
+      co_await runtime_.loop.Offload([&] { return ReadEndReason(folder); });
+  if (reason) {
+    running->end_reason = std::move(reason);
+    running->is_cancelled = true;
+  }
+  co_await Follow(running);
+}
+
+Task<> RunningJobs::SaveReasonAndCancel(std::string job_id, EndReason reason) {
+  const absl::Status saved = co_await runtime_.loop.Offload(
+      [&] { return WriteEndReason(machine_.Folder(job_id), reason); });
+  // Without the file, only a restart just now would lose the reason.
+  if (!saved.ok()) {
+    LogError("job_reason_not_saved",
+             {{"job", job_id}, {"error", saved.message()}});
+  }
+  Cancel(job_id);
+}
+
 Task<> RunningJobs::Follow(Shared running) {
   Loop& loop = runtime_.loop;
   process::Detached& tree = *running->tree;
@@ -127,8 +168,10 @@ Task<> RunningJobs::Follow(Shared running) {
     if (closed_.is_set()) co_return;
     co_await WaitFor(loop, kNever, tree.gone(), closed_);
   }
+  const std::optional<EndReason> reason = running->end_reason;
   co_await loop.Offload([&] {
-    Conclude(machine_.Folder(running->job.job_id()), loop.Now(), running->job);
+    Conclude(machine_.Folder(running->job.job_id()), reason, loop.Now(),
+             running->job);
     return true;
   });
   co_await RecordEnd(running);

@@ -4,14 +4,17 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "grokd/v1/job.pb.h"
 #include "service/async/signal.h"
 #include "service/async/task.h"
+#include "service/jobs/records.h"
 #include "service/process/supervisor.h"
 #include "service/turns/runtime.h"
 
@@ -54,6 +57,14 @@ class RunningJobs {
   void Cancel(const std::string& job_id);
   void Release(const std::string& job_id);
 
+  // Cancels a job that nobody has cancelled yet, and has its record say why.
+  void End(const std::string& job_id, EndReason reason);
+
+  // The ids of the jobs that were IsWatched when they were launched or adopted.
+  std::vector<std::string> ListWatched() const;
+  // Notified when a job is launched or adopted.
+  Signal& added() { return added_; }
+
   // Returns when the job has ended or is released, or at `deadline`. It fails
   // if the end cannot be stored, and after Close.
   Task<absl::Status> AwaitEnd(const std::string& job_id, Deadline deadline,
@@ -73,7 +84,9 @@ class RunningJobs {
     v1::Job job;
     Record record;
     std::shared_ptr<process::Detached> tree;  // Null until it is launched.
+    bool is_watched = false;
     bool is_cancelled = false;
+    std::optional<EndReason> end_reason;
     int releases = 0;
     absl::Status store_error;  // Why its end cannot be recorded, if so.
     Signal changed;
@@ -82,12 +95,15 @@ class RunningJobs {
 
   Shared Add(v1::Job job, Record record);
   Task<> Start(Shared running, Path session_cwd, absl::Duration timeout);
+  Task<> Resume(Shared running);
+  Task<> SaveReasonAndCancel(std::string job_id, EndReason reason);
   Task<> Follow(Shared running);
   Task<> RecordEnd(Shared running);
 
   const turns::Runtime& runtime_;
   const Machine machine_;
   std::map<std::string, Shared> jobs_;
+  Signal added_;
   Flag closed_;
 };
 
