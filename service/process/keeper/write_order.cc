@@ -58,10 +58,10 @@ Ends MatchSignals(const PipeContents& pipe, size_t stream, size_t page_bytes,
                     : JoinPages(packets, page_bytes);
   const auto has_extra = [&] { return Count(signals, stream) > writes.size(); };
 
-  // A writer is waiting for room now.
-  if (has_extra() && packets.size() >= pipe.capacity && has_last_signal) {
-    signals.pop_back();
-  }
+  // A writer has found the pipe full, and has not yet run again.
+  const bool has_been_full =
+      packets.size() >= pipe.capacity || packets.size() == pipe.earlier_room;
+  if (has_extra() && has_been_full && has_last_signal) signals.pop_back();
   // One waited until the previous contents were removed.
   if (has_extra() && pipe.earlier_room < packets.size()) {
     const auto delayed =
