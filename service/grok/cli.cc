@@ -22,6 +22,8 @@
 namespace grokd::grok {
 namespace {
 
+// The npm launcher unpacks the CLI on its first run, which takes seconds.
+constexpr absl::Duration kFirstVersionTimeout = absl::Seconds(20);
 constexpr absl::Duration kVersionTimeout = absl::Seconds(3);
 constexpr absl::Duration kCommandTimeout = absl::Seconds(60);
 constexpr size_t kMaxVersionBytes = 64;
@@ -55,8 +57,11 @@ Task<absl::StatusOr<std::string>> Cli::Version() {
   CO_ASSIGN_OR_RETURN(const process::Command command,
                       Subcommand({"--version"}));
   is_asking_version_ = true;
+  const absl::Duration timeout = std::exchange(has_asked_version_, true)
+                                     ? kVersionTimeout
+                                     : kFirstVersionTimeout;
   const auto output =
-      co_await process::Run(loop_, supervisor_, command, kVersionTimeout);
+      co_await process::Run(loop_, supervisor_, command, timeout);
   version_ = output.ok() ? ParseVersion(output->text) : "";
   version_is_of_ = output.ok() ? files : "";
   is_asking_version_ = false;

@@ -61,6 +61,7 @@ class Cli {
   std::string version_;
   std::string version_is_of_;
   bool is_asking_version_ = false;
+  bool has_asked_version_ = false;
   Signal version_known_;
 
   TaskMutex erasing_;

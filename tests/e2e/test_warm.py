@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,17 @@ def test_one_process_serves_turn_after_turn(launch_real, model, work, grok, acce
     assert processes_in(work) == [] and not is_warm(service)
 
 
+def test_the_first_process_is_kept_when_the_cli_is_slow_to_unpack(launch_real, root):
+    slow = root / "slow-grok"
+    slow.write_text(f'#!/bin/sh\nmkdir {root}/unpacked 2>&- && sleep 3.2\nexec {REAL_CLI} "$@"\n')
+    slow.chmod(0o755)
+    service = launch_real(grok=slow)
+
+    first, second = (service.Run(prompt="Go", session_id="s", keep_warm="600s") for _ in range(2))
+
+    assert first.cli_version == second.cli_version != "" and launches(service) == 1
+
+
 def test_a_session_moves_between_warm_and_headless_with_its_history(real, model, warm, work):
     for n, keep_warm in enumerate(["600s", "600s", "0s", "600s", "0s"]):
         model.script(answer(f"answer {n}"))
@@ -63,6 +75,21 @@ def test_a_session_moves_between_warm_and_headless_with_its_history(real, model,
         assert len(processes_in(work)) == is_warm(real) == (keep_warm != "0s")
 
     assert all(f"prompt {n}" in model.heard() and f"answer {n}" in model.heard() for n in range(4))
+    assert model.heard().count("<runtime_context>") == 1
+
+
+def test_the_context_is_heard_once_if_the_process_has_yet_to_save_the_first_prompt(
+    warm, model, root
+):
+    """A stopped turn ends before the CLI has saved its prompt. Here it never does."""
+    thread = warm().grok_thread_id
+    (history,) = root.glob(f"home/**/{thread}/chat_history.jsonl")
+    eventually(lambda: '"type":"assistant"' in history.read_text())
+    lines = history.read_text().splitlines(keepends=True)
+    history.write_text("".join(takewhile(lambda line: "prompt_index" not in line, lines)))
+
+    warm(prompt="Again")
+
     assert model.heard().count("<runtime_context>") == 1
 
 

@@ -37,10 +37,11 @@ class AcpRun final : public Run {
 
   std::string PrepareReuse() override {
     const Installation& installation = context_.installation;
-    // A slash command calls no model, so the CLI would not list its tools.
+    // A slash command calls no model, so the CLI would not list its tools. And
+    // if the transcript has no prompt, the process may yet hold a stopped one.
     if (IsSlashCommand(spec()) ||
         !installation.directories.Prepare(conversation().cwd).ok() ||
-        !LocateTranscript(installation, conversation())) {
+        IsFirstPrompt(installation, conversation())) {
       return "";
     }
     AddTurnCalls();
