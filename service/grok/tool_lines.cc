@@ -239,16 +239,19 @@ v1::ToolStarted ParseToolCall(Object line) {
   return call;
 }
 
+void UnwrapMcpCall(v1::ToolStarted& call) {
+  Input input = ParseInput(call.input_json());
+  // The model chooses the name, and must not pass for a tool of the CLI.
+  if (!absl::StrContains(input.mcp_tool, "__")) return;
+  call.set_name(std::move(input.mcp_tool));
+  call.set_input_json(std::move(input.mcp_arguments));
+}
+
 ToolCallLine ParseToolStart(Object line) {
   ToolCallLine call{ParseToolCall(line)};
   v1::ToolStarted& started = call.started;
   if (started.name() == "use_tool") {
-    Input input = ParseInput(started.input_json());
-    // The model chooses the name, and must not pass for a tool of the CLI.
-    if (absl::StrContains(input.mcp_tool, "__")) {
-      started.set_name(std::move(input.mcp_tool));
-      started.set_input_json(std::move(input.mcp_arguments));
-    }
+    UnwrapMcpCall(started);
   } else if (absl::EndsWith(started.name(), " search:")) {
     const Input input = ParseInput(started.input_json());
     call.is_on_server = input.is_on_server;

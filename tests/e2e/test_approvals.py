@@ -115,6 +115,20 @@ def test_a_grant_covers_what_it_shows_and_no_more(real, ask, work, grant, seen, 
     assert feed.approval_id == approval.approval_id and not feed.grant
 
 
+def test_an_mcp_call_is_asked_about_by_its_tools_name_and_arguments(real, ask):
+    server = {"command": sys.executable, "args": [str(MCP_SERVER)]}
+    arguments = {"row": 2, "tool_name": "db__other"}
+
+    approval = ask(
+        tool("use_tool", tool_name="db__report", tool_input=arguments), mcp_servers={"db": server}
+    )
+
+    (started,) = real.events("s", "tool_started", until="UNTIL_NOW")
+    assert (approval.name, approval.kind) == (started.name, started.kind)
+    assert (approval.name, json.loads(approval.input_json)) == ("db__report", arguments)
+    assert approval.grant == "MCPTool(db__report)"
+
+
 def test_a_denial_ends_the_turn(real, ask, work):
     decide(real, ask(shell("echo x > f")), "DENY")
 

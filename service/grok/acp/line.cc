@@ -106,32 +106,9 @@ void ParseUpdate(Object update, AcpLine& line) {
   }
 }
 
-v1::Approval ParseApproval(Object call) {
-  v1::Approval approval;
-  // ParseToolCall reads the title too, and one parser has no room to read a
-  // long text twice.
-  ForEachField(call, [&](auto key, Value value) {
-    if (key != "title") return;
-    simdjson::dom::parser parser;
-    std::string_view title;
-    const absl::string_view source = json::Source(value);
-    if (parser.parse(source.data(), source.size()).get(title) ==
-        simdjson::SUCCESS) {
-      approval.set_title(std::string(title));
-    }
-  });
-  call.reset().value();
-  v1::ToolStarted started = ParseToolCall(call);
-  approval.set_tool_call_id(started.tool_call_id());
-  approval.set_name(started.name());
-  approval.set_kind(started.kind());
-  approval.set_input_json(std::move(*started.mutable_input_json()));
-  return approval;
-}
-
 // A command, an edit or an MCP call whose subject is not where it is expected
 // is unknown. To grant such a tool by its name would grant all that it can do.
-terms::Action ParseAction(const v1::Approval& call) {
+terms::Action ParseAction(const v1::ToolStarted& call) {
   using enum terms::Action::Kind;
   simdjson::dom::parser parser;
   const auto input = parser.parse(call.input_json());
@@ -149,6 +126,31 @@ terms::Action ParseAction(const v1::Approval& call) {
   if (call.name() == "use_tool") return action(kMcpTool, "tool_name");
   if (call.name() == "web_fetch") return action(kFetch, "url");
   return {kTool, call.name()};
+}
+
+void ParseApproval(Object call, AcpRequest& request) {
+  v1::Approval& approval = request.approval;
+  // ParseToolCall reads the title too, and one parser has no room to read a
+  // long text twice.
+  ForEachField(call, [&](auto key, Value value) {
+    if (key != "title") return;
+    simdjson::dom::parser parser;
+    std::string_view title;
+    const absl::string_view source = json::Source(value);
+    if (parser.parse(source.data(), source.size()).get(title) ==
+        simdjson::SUCCESS) {
+      approval.set_title(std::string(title));
+    }
+  });
+  call.reset().value();
+  v1::ToolStarted started = ParseToolCall(call);
+  // A grant goes by the CLI's name for the tool, which the model cannot choose.
+  request.action = ParseAction(started);
+  if (started.name() == "use_tool") UnwrapMcpCall(started);
+  approval.set_tool_call_id(started.tool_call_id());
+  approval.set_name(started.name());
+  approval.set_kind(started.kind());
+  approval.set_input_json(std::move(*started.mutable_input_json()));
 }
 
 AcpRequest::Kind KindOf(absl::string_view method) {
@@ -188,9 +190,7 @@ void ParseParams(Value params, AcpLine& line) {
       IfObject(value, [&](Object update) { ParseUpdate(update, line); });
     }
     if (asked != nullptr && key == "toolCall") {
-      IfObject(value,
-               [&](Object call) { asked->approval = ParseApproval(call); });
-      asked->action = ParseAction(asked->approval);
+      IfObject(value, [&](Object call) { ParseApproval(call, *asked); });
     }
     if (asked != nullptr && key == "toolName") asked->tool_name = String(value);
     if (key == "upserted") {
