@@ -1,6 +1,7 @@
 """Stores that a released version wrote. tests/stores/format1/make.py says what is in them."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -27,19 +28,29 @@ def store(request):
 
 
 @pytest.fixture
-def upgraded(store, launch_real, root, request):
-    """The current build on a released store, once it has run the turn that was queued."""
-    WORK.mkdir(exist_ok=True)
-    shutil.copytree(store / "data", root / "data")
-    if store.name == "sqlite":
-        with closing(sqlite3.connect(root / "data/grokd.db")) as db:
-            db.executescript((store / "store.sql").read_text())
-        service = launch_real(database=None)
-    else:
+def upgrade(store, launch_real, root, request):
+    """Starts the current build on the store that `dump` makes and `changes` then alter."""
+
+    def start(dump, changes="", **flags):
+        WORK.mkdir(exist_ok=True)
+        shutil.copytree(store / "data", root / "data")
+        if store.name == "sqlite":
+            with closing(sqlite3.connect(root / "data/grokd.db")) as db:
+                db.executescript(dump + changes)
+            return launch_real(database=None, **flags)
         url = request.getfixturevalue("postgres").new_database()
-        load = ["psql", "--no-psqlrc", "-q", "-v", "ON_ERROR_STOP=1", "-1", url]
-        subprocess.run([*load, "-f", store / "store.sql"], check=True, capture_output=True)
-        service = launch_real(database=url, host="one")
+        load = ["psql", "--no-psqlrc", "-q", "-v", "ON_ERROR_STOP=1", "-1", url, "-f", "-"]
+        script = f"{dump}SET search_path = grokd; {changes}"
+        subprocess.run(load, input=script.encode(), check=True, capture_output=True)
+        return launch_real(database=url, host="one", **flags)
+
+    return start
+
+
+@pytest.fixture
+def upgraded(store, upgrade):
+    """The current build on a released store, once it has run the turn that was queued."""
+    service = upgrade((store / "store.sql").read_text())
     service.Wait(session_id="queue")
     return service
 
@@ -54,6 +65,11 @@ def victim(upgraded, model, root):
 
 def terms(service, session_id):
     return service.Status(session_id=session_id).session.terms
+
+
+def answer_to(store, method):
+    lines = (store / "answers.jsonl").read_text().splitlines()
+    return next(line for line in lines if json.loads(line)["method"] == method)
 
 
 def was_denied(service, session_id):
@@ -157,3 +173,48 @@ def test_a_finished_job_has_its_output_and_can_be_deleted(upgraded):
 
     assert not upgraded.ListJobs().jobs
     eventually(lambda: not (upgraded.data_dir / "jobs" / job.job_id).exists())
+
+
+LABELLED = "(SELECT session FROM labels WHERE key IN ('goal', 'schedule'))"
+OF_THE_RUN = "(SELECT session FROM schedule_runs)"
+# What a caller may have done, and the labels of the service's sessions that must then stay.
+USES = {
+    "nothing": ("", []),
+    "copied their labels": (
+        "INSERT INTO labels SELECT key, value, id FROM labels, sessions"
+        f" WHERE key != 'team' AND id NOT IN {LABELLED};",
+        [],
+    ),
+    "ran a second turn": (
+        "INSERT INTO turns SELECT session, 2, request_id, fingerprint, cursor, end_time, failed,"
+        f" tokens, record FROM turns WHERE session IN {LABELLED};",
+        ["goal", "schedule"],
+    ),
+    "started a job": (f"UPDATE jobs SET session = {OF_THE_RUN};", ["schedule"]),
+    "set a goal": (f"UPDATE goals SET session = {OF_THE_RUN};", ["schedule"]),
+    "chose the name": (f"UPDATE sessions SET name = 'mine' WHERE id = {OF_THE_RUN};", ["schedule"]),
+    "named it in the schedule": ("", ["schedule"]),
+    "made it by a fork": ("", ["schedule"]),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_retention_removes_a_session_that_the_service_made_and_no_caller_used(upgrade, store, use):
+    changes, kept = USES[use]
+    dump = (store / "store.sql").read_text()
+    if use == "named it in the schedule":
+        (name,) = set(re.findall(r'"sessionId": "([^"]+)"', answer_to(store, "ListScheduleRuns")))
+        field = api.Schedule(session_id=name).SerializeToString().hex()
+        dump = re.sub(r"(INSERT INTO \S*schedules\b.*)'\);", rf"\g<1>{field}');", dump)
+    if use == "made it by a fork":
+        field = api.Session(forked_from="limited").SerializeToString().hex()
+        dump = re.sub(r"(INSERT INTO \S*sessions\b.*6224\w{72})", rf"\g<1>{field}", dump)
+    age = "UPDATE turns SET end_time = 1 WHERE end_time IS NOT NULL;"
+
+    service = upgrade(dump, changes + age, retention="365d")
+
+    eventually(lambda: not service.ListTurns(session_id="limited").turns)
+    sessions = service.ListSessions().sessions
+    labels = [key for session in sessions for key in session.labels if key in ("goal", "schedule")]
+    assert sorted(labels) == kept
+    assert {"limited", "asking", "reader", "goal", "queue"} <= {s.session_id for s in sessions}

@@ -59,6 +59,7 @@ std::string ForPostgres(absl::string_view script) {
                {"INTEGER", "BIGINT"},
                {"TEXT", "BYTEA"},
                {"BLOB", "BYTEA"},
+               {"instr(", "pg_catalog.position("},
                {"WITHOUT ROWID", ""}});
 }
 

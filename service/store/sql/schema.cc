@@ -196,6 +196,37 @@ ALTER TABLE running ADD COLUMN announced INTEGER NOT NULL DEFAULT 0;
 
 -- The health check replaces its one row, to see whether the store can be written.
 CREATE TABLE probe (time INTEGER NOT NULL);
+
+-- Format 1 did not record who made a session, and a caller can set any label.
+-- So a session is disposable only if it has no goal, no job and no turn but its
+-- first, and the service is known to have made it for that turn.
+UPDATE terms SET disposable = 1
+  WHERE session IN (
+      -- A planner or verifier: the turn's caller is the goal in its label. "r)"
+      -- is the tag and length of that field.
+      SELECT turns.session FROM labels
+        JOIN turns ON turns.session = labels.session AND number = 1
+      WHERE key = 'goal'
+        AND instr(record, CAST('r)goal:' || value AS BLOB)) > 0
+    UNION ALL
+      -- A run's own session: it has a random name that the schedule does not
+      -- mention. It is no fork, since the tag of create_time ("r") directly
+      -- follows grok_thread_id ("b$" and 36 bytes), with no forked_from between.
+      SELECT sessions.id FROM schedule_runs
+        JOIN schedules ON schedules.id = schedule
+        JOIN sessions ON sessions.id = schedule_runs.session
+        JOIN labels ON key = 'schedule' AND value = schedules.name
+          AND labels.session = sessions.id
+      WHERE turn = 1
+        AND sessions.name LIKE '________-____-4___-____-____________'
+        AND instr(schedules.record, CAST(sessions.name AS BLOB)) = 0
+        AND substr(sessions.record,
+                   instr(sessions.record, CAST('b$' AS BLOB)) + 38, 1)
+          = CAST('r' AS BLOB))
+    AND NOT EXISTS (
+      SELECT 1 FROM turns WHERE turns.session = terms.session AND number > 1)
+    AND NOT EXISTS (SELECT 1 FROM goals WHERE goals.session = terms.session)
+    AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.session = terms.session);
 )sql"};
 
 constexpr absl::string_view kClusterMigrations[] = {R"sql(
