@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "service/cluster/routing.h"
 #include "service/rpc/credentials.h"
+#include "service/rpc/request_budget.h"
 
 namespace grokd::rpc {
 namespace {
@@ -33,11 +34,11 @@ std::unique_ptr<Message> NewRequest(const MethodDescriptor& method) {
 class Rewound final : public Call {
  public:
   explicit Rewound(const Peers::ForwardedCall& forwarded)
-      : call_(forwarded.call), unread_(&forwarded.request) {}
+      : forwarded_(forwarded), call_(forwarded.call) {}
 
   Task<absl::StatusOr<bool>> Read(Message& request) override {
-    if (unread_ == nullptr) co_return false;
-    request.CopyFrom(*std::exchange(unread_, nullptr));
+    if (std::exchange(is_read_, true)) co_return false;
+    request.CopyFrom(*forwarded_.request);
     co_return true;
   }
 
@@ -56,11 +57,15 @@ class Rewound final : public Call {
     return call_.requester();
   }
   absl::Time deadline() const override { return call_.deadline(); }
-  Flag& cancelled() override { return call_.cancelled(); }
+  Flag& cancelled() override {
+    if (forwarded_.is_large) forwarded_.request.reset();
+    return call_.cancelled();
+  }
 
  private:
+  const Peers::ForwardedCall& forwarded_;
   Call& call_;
-  const Message* unread_;
+  bool is_read_ = false;
 };
 
 Task<absl::Status> ServeHere(const Method& local,
@@ -96,11 +101,12 @@ Task<> Forwarder::Drain(Deadline deadline, Flag& hurry) {
 
 Task<absl::Status> Forwarder::Serve(const MethodDescriptor& descriptor,
                                     const Method& local, Call& call) {
-  const std::unique_ptr<Message> request = NewRequest(descriptor);
+  std::unique_ptr<Message> request = NewRequest(descriptor);
   CO_ASSIGN_OR_RETURN(const bool has_request, co_await call.Read(*request));
   if (!has_request) co_return InvalidField("request", "is missing");
-  const Peers::ForwardedCall forwarded{descriptor, local.permission, *request,
-                                       call};
+  const Peers::ForwardedCall forwarded{
+      descriptor, local.permission, request,
+      request->ByteSizeLong() > kSmallRequestBytes, call};
   for (int routings = 1;; ++routings) {
     const cluster::Destination owner =
         co_await cluster::Route(store_, *request);
@@ -117,7 +123,8 @@ Task<absl::Status> Forwarder::Serve(const MethodDescriptor& descriptor,
     } else {
       status = co_await ServeHere(local, forwarded);
     }
-    if (!store::IsMisrouted(status) || routings == kMaxRoutings) {
+    if (!store::IsMisrouted(status) || request == nullptr ||
+        routings == kMaxRoutings) {
       co_return status;
     }
   }
@@ -132,7 +139,7 @@ Task<absl::Status> Forwarder::ServeAt(const store::HostRow& owner,
   if (writes && --open_writes_ == 0) write_ended_.Notify();
   // A stream may have begun.
   if (writes || forwarded.method.server_streaming() ||
-      !absl::IsUnavailable(relayed)) {
+      forwarded.request == nullptr || !absl::IsUnavailable(relayed)) {
     co_return relayed;
   }
   absl::Status stored = co_await ServeHere(local, forwarded);

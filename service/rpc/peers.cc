@@ -119,14 +119,19 @@ absl::Status Interpret(const store::HostRow& host, const grpc::Status& ending) {
                          "just restarted, check its --listen and --advertise"));
 }
 
-// Sends the request, and passes on each response. Fails if the caller does.
-Task<absl::Status> Exchange(grpc::GenericClientAsyncReaderWriter& stream,
-                            const Peers::ForwardedCall& forwarded) {
-  const grpc::Slice request(forwarded.request.SerializeAsString());
+Task<> SendRequest(grpc::GenericClientAsyncReaderWriter& stream,
+                   const Peers::ForwardedCall& forwarded) {
+  const grpc::Slice request(forwarded.request->SerializeAsString());
+  if (forwarded.is_large) forwarded.request.reset();
   Completion written;
   stream.StartCall(nullptr);
   stream.WriteLast(grpc::ByteBuffer(&request, 1), {}, &written);
   co_await written;
+}
+
+// Fails if the caller does.
+Task<absl::Status> PassOnResponses(grpc::GenericClientAsyncReaderWriter& stream,
+                                   const Peers::ForwardedCall& forwarded) {
   while (true) {
     grpc::ByteBuffer buffer;
     Completion read;
@@ -167,8 +172,14 @@ class GrpcPeers final : public Peers {
         absl::StrCat("/", forwarded.method.service()->full_name(), "/",
                      forwarded.method.name()),
         &queue_);
-    loop_.Spawn(CancelWith(forwarded.call.cancelled(), outgoing));
-    const absl::Status relayed = co_await Exchange(*stream, forwarded);
+    // Asking for `cancelled` gives back the budget, which a large request needs
+    // until it has been sent.
+    Call& call = forwarded.call;
+    loop_.Spawn(
+        CancelWith(forwarded.is_large ? never_ : call.cancelled(), outgoing));
+    co_await SendRequest(*stream, forwarded);
+    if (forwarded.is_large) loop_.Spawn(CancelWith(call.cancelled(), outgoing));
+    const absl::Status relayed = co_await PassOnResponses(*stream, forwarded);
     if (!relayed.ok()) outgoing->context.TryCancel();
     grpc::Status ending;
     Completion finished;
@@ -178,7 +189,7 @@ class GrpcPeers final : public Peers {
 
     CO_RETURN_IF_ERROR(relayed);
     if (ending.error_code() == grpc::CANCELLED) {
-      if (forwarded.call.cancelled().is_set()) co_return absl::CancelledError();
+      if (call.cancelled().is_set()) co_return absl::CancelledError();
       if (closed_.is_set()) co_return Draining();
     }
     co_return Interpret(host, ending);
@@ -234,6 +245,7 @@ class GrpcPeers final : public Peers {
   const Options options_;
   std::map<std::string, Link> links_;
   Flag closed_;
+  Flag never_;
   grpc::CompletionQueue queue_;
   std::thread poller_{[this] { Poll(queue_, loop_); }};
 };

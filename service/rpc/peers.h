@@ -31,7 +31,10 @@ class Peers {
   struct ForwardedCall {
     const google::protobuf::MethodDescriptor& method;
     Permission permission;
-    const google::protobuf::Message& request;
+    // A large one is dropped when the call gives back its part of the
+    // RequestBudget. It is then null, and the call cannot be served again.
+    std::unique_ptr<google::protobuf::Message>& request;
+    bool is_large;
     Call& call;
   };
 

@@ -15,6 +15,8 @@ from harness.jobs import Agent, background, output, until, wake_ups
 from harness.model import answer, shell
 from harness.service import eventually
 from harness.web import Web, WebError, bearer
+from robustness.footprint import memory
+from robustness.scale import SANITIZED
 
 TRACE = "00-0123456789abcdef0123456789abcdef-00000000000000a1-01"
 
@@ -59,6 +61,22 @@ def test_a_turn_is_followed_stopped_forked_and_deleted_from_elsewhere(a, b, work
     b.DeleteSession(session_id="s")
     with refused(StatusCode.NOT_FOUND, reason="SESSION_NOT_FOUND"):
         list(for_ever)
+
+
+@pytest.mark.parametrize("owner", ["a", "b"])
+def test_a_large_run_that_waits_is_not_kept_in_memory(a, b, work, owner):
+    a.Start(prompt=gated(work / "never", "hello"), session_id="s", cwd=str(work), host=owner)
+    request = {"prompt": "x" * 15_000_000, "session_id": "s", "if_busy": "IF_BUSY_QUEUE"}
+    runs, sizes = [], []
+    for _ in range(12):
+        runs.append(a.call("Run", request, future=True))
+        eventually(lambda: b.Status(session_id="s").session.queued_turns == len(runs))
+        sizes.append(memory(a.process.pid))
+
+    a.Stop(session_id="s", clear_queue=True)
+    assert {run.result().stop_reason for run in runs} == {api.STOP_REASON_STOPPED}
+    # A copy of each request would add 120 MB.
+    assert SANITIZED or min(sizes[-2:]) - sizes[2] < 60e6, sizes
 
 
 def test_the_owner_learns_the_caller_and_the_trace(hosts, b, root):
