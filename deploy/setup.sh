@@ -60,7 +60,7 @@ need_build_packages() {
   fi
   need_packages bwrap=bubblewrap ccache=ccache cmake=cmake g++=g++ ninja=ninja-build \
     pkg-config=pkg-config "$boost" libabsl-dev libcli11-dev libgrpc++-dev libpq-dev libprotobuf-dev \
-    libsimdjson-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libzstd-dev \
+    libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libxxhash-dev libzstd-dev \
     protobuf-compiler protobuf-compiler-grpc tzdata libcurl4-openssl-dev prometheus-cpp-dev
   need_node # For the console.
 }
