@@ -6,10 +6,13 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "boost/json/parse.hpp"
 #include "service/grok/options.h"
 
 namespace grokd::grok {
 namespace {
+
+constexpr size_t kMaxJsonDepth = 1024;
 
 // JSON is YAML, once the characters are escaped that YAML forbids or takes for
 // the end of a line.
@@ -25,6 +28,16 @@ std::string ToYaml(const std::string& json) {
 }
 
 }  // namespace
+
+std::optional<boost::json::value> ParseJson(absl::string_view text) {
+  boost::json::parse_options options;
+  options.max_depth = kMaxJsonDepth;
+  boost::system::error_code error;
+  boost::json::value value =
+      boost::json::parse({text.data(), text.size()}, error, {}, options);
+  if (error) return std::nullopt;
+  return value;
+}
 
 boost::json::array PromptBlocks(const std::string& text,
                                 const terms::TurnSpec& spec) {

@@ -4,6 +4,7 @@
 #ifndef SERVICE_GROK_JSON_WRITER_H_
 #define SERVICE_GROK_JSON_WRITER_H_
 
+#include <optional>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -14,6 +15,9 @@
 #include "turn_spec.pb.h"
 
 namespace grokd::grok {
+
+// Nothing if `text` is not JSON, or is nested more deeply than simdjson allows.
+std::optional<boost::json::value> ParseJson(absl::string_view text);
 
 // The content blocks of a prompt: `text`, and then the turn's images.
 boost::json::array PromptBlocks(const std::string& text,

@@ -111,6 +111,24 @@ def test_an_answer_in_a_markdown_fence_succeeds_if_it_matches_the_schema(real, m
     assert other.error.kind == api.ERROR_KIND_OUTPUT_SCHEMA and "/n" in other.error.message
 
 
+def test_an_answer_in_a_fence_is_judged_as_the_cli_judges_a_plain_one(real, model):
+    schema = {
+        "type": "object",
+        "patternProperties": {"^id": {"pattern": r"^[A-Z]+-\d+$"}},
+        "if": {"required": ["id2"]},
+        "then": {"required": ["id1"]},
+        "unevaluatedProperties": False,
+    }
+    answers = ['{"id1": "AB-1"}', '{"id1": "ab-1"}', '{"id2": "AB-1"}', '{"name": "AB-1"}']
+    for form in ["{}", "```json\n{}\n```"]:
+        model.script(*(answer(form.format(text)) for text in answers))
+
+        matching, *others = (real.Run(prompt="Name it", output_schema=schema) for _ in answers)
+
+        assert succeeded(matching).structured_output.struct_value["id1"] == "AB-1"
+        assert all("does not match the required schema" in turn.error.message for turn in others)
+
+
 @pytest.mark.usefixtures("both_models")
 def test_an_mcp_call_has_its_tools_name_arguments_and_output(real, model):
     probe = {"command": sys.executable, "args": [str(MCP_SERVER), "marker"]}

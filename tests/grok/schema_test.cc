@@ -37,6 +37,44 @@ TEST(Schema, AcceptsWhatMatchesEachKeywordAndRejectsWhatDoesNot) {
       {R"({"items":{"$ref":"#/$defs/a"},"$defs":{"a":{"type":"null"}}})",
        "[null]", "[1]"},
       {R"({"type":"array","items":{"$ref":"#"}})", "[[[]]]", "[[1]]"},
+      {R"({"multipleOf":0.01})", "19.99", "19.995"},
+      {R"({"maximum":9007199254740992})", "9007199254740992",
+       "9007199254740993"},
+      {R"({"uniqueItems":true})", R"([{"a":1},{"b":1}])",
+       R"([{"a":1,"b":[0]},{"b":[-0.0],"a":1.0}])"},
+      {R"({"pattern":"b+$"})", R"("abb")", R"("ab\n")"},
+      {R"({"pattern":"^\\u00e9\\s[\\s\\S]\\S\\cJ$"})", R"("é\u00a0\n😀\n")",
+       R"("é \n\u2003\n")"},
+      {R"({"pattern":"^(?<year>\\d{4})\\p{Lu}$"})", R"("2027É")", R"("2027é")"},
+      {R"({"patternProperties":{"^x":{"const":1}},"additionalProperties":false})",
+       R"({"xa":1})", R"({"xa":1,"a":1})"},
+      {R"({"propertyNames":{"maxLength":1}})", R"({"a":1})", R"({"ab":1})"},
+      {R"({"if":{"minimum":5},"then":{"const":7},"else":{"const":1}})", "7",
+       "6"},
+      {R"({"if":{"minimum":5},"then":{"const":7},"else":{"const":1}})", "1",
+       "2"},
+      {R"({"contains":{"const":1}})", "[2,1]", "[]"},
+      {R"({"contains":{"const":1},"minContains":0,"maxContains":1})", "[]",
+       "[1,1]"},
+      {R"({"dependentRequired":{"a":["b"]}})", R"({"b":1})", R"({"a":1})"},
+      {R"({"dependentSchemas":{"a":{"maxProperties":1}}})", R"({"b":1,"c":1})",
+       R"({"a":1,"c":1})"},
+      {R"({"anyOf":[{"properties":{"a":{"const":1}}},true],
+           "unevaluatedProperties":false})",
+       R"({"a":1})", R"({"a":2})"},
+      {R"({"$ref":"#/$defs/a%20b","$defs":{"a b":{"prefixItems":[true]}},
+           "contains":{"const":1},"unevaluatedItems":false})",
+       "[0,1]", "[0,1,2]"},
+      {R"({"items":{"$id":"inner","$ref":"#/$defs/a","$defs":{"a":{"const":1}}},
+           "$defs":{"a":{"const":2}}})",
+       "[1]", "[2]"},
+      {R"({"$schema":"http://json-schema.org/draft-07/schema#",
+           "items":[{"$ref":"#/definitions/a","const":2}],
+           "additionalItems":false,"definitions":{"a":{"const":1}}})",
+       "[1]", "[1,1]"},
+      {R"({"$schema":"http://json-schema.org/draft-04/schema#","const":0,
+           "maximum":3,"exclusiveMaximum":true})",
+       "2", "3"},
   };
   for (const auto& [schema, matching, other] : kCases) {
     EXPECT_EQ(CheckAgainstSchema(matching, schema), absl::OkStatus()) << schema;
@@ -54,8 +92,10 @@ TEST(Schema, NamesThePlaceThatDoesNotMatch) {
 
 TEST(Schema, NeverPassesWhatItCannotCheck) {
   for (const char* schema : {
-           R"({"pattern":"a"})",
-           R"({"not":{"pattern":"b"}})",
+           R"({"pattern":"(?=a)a"})",
+           R"({"not":{"pattern":"(b)\\1"}})",
+           R"({"if":{"$dynamicRef":"#a"}})",
+           R"({"$schema":"https://example.test/schema"})",
            R"({"$ref":"https://example.test/schema"})",
            R"({"$ref":"#"})",
            R"({"anyOf":[{"$ref":"#"},{"$ref":"#"}]})",
@@ -66,6 +106,31 @@ TEST(Schema, NeverPassesWhatItCannotCheck) {
         << schema;
   }
   EXPECT_TRUE(absl::IsDataLoss(CheckAgainstSchema("{} and more", "{}")));
+}
+
+TEST(Schema, JudgesAPatternThatWouldBacktrackForEver) {
+  const std::string answer = '"' + std::string(100'000, 'a') + "!\"";
+  EXPECT_TRUE(absl::IsInvalidArgument(
+      CheckAgainstSchema(answer, R"({"pattern":"^(a+)+$"})")));
+}
+
+TEST(Schema, JudgesALongListOfUniqueItems) {
+  std::string items = "[0";
+  for (int i = 1; i < 20'000; ++i) items += "," + std::to_string(i);
+  constexpr char kSchema[] = R"({"uniqueItems":true})";
+  EXPECT_EQ(CheckAgainstSchema(items + "]", kSchema), absl::OkStatus());
+  EXPECT_TRUE(
+      absl::IsInvalidArgument(CheckAgainstSchema(items + ",7]", kSchema)));
+}
+
+TEST(Schema, GivesUpOnWorkThatASchemaMultiplies) {
+  const std::string answer = '"' + std::string(1'000'000, 'a') + '"';
+  std::string many = R"({"allOf":[true)";
+  for (int i = 0; i < 10'000; ++i) many += R"(,{"minLength":1})";
+  for (const std::string& schema :
+       {many + "]}", std::string(R"({"pattern":"a.{900}b"})")}) {
+    EXPECT_TRUE(absl::IsUnimplemented(CheckAgainstSchema(answer, schema)));
+  }
 }
 
 }  // namespace

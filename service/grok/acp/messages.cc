@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "boost/json/parse.hpp"
 #include "service/grok/json_writer.h"
 #include "service/grok/options.h"
 #include "service/grok/prompt.h"
@@ -12,22 +11,11 @@ namespace {
 
 using boost::json::array;
 using boost::json::object;
-using boost::json::value;
 
 constexpr int kMethodNotFound = -32601;
 
 // The longest that the CLI waits for a hook. After that it runs the tool.
 constexpr int kToolCheckSeconds = 600;
-
-// What simdjson, which has checked every text that is parsed here, allows.
-constexpr size_t kMaxJsonDepth = 1024;
-
-value Parse(const std::string& json) {
-  boost::json::parse_options options;
-  options.max_depth = kMaxJsonDepth;
-  boost::json::error_code error;
-  return boost::json::parse(json, error, {}, options);
-}
 
 std::string Line(object message) {
   message["jsonrpc"] = "2.0";
@@ -42,7 +30,8 @@ std::string Call(absl::string_view id, const char* method, object params) {
 }
 
 std::string Result(const AcpRequest& request, object result) {
-  return Line({{"id", Parse(request.id)}, {"result", std::move(result)}});
+  return Line({{"id", ParseJson(request.id).value_or(nullptr)},
+               {"result", std::move(result)}});
 }
 
 std::string Select(const AcpRequest& request, const std::string& option,
@@ -132,7 +121,8 @@ std::string Prompt(const Conversation& conversation,
                    const terms::TurnSpec& spec, const std::string& text) {
   object meta = {{"verbatim", true}, {"screenMode", "headless"}};
   if (spec.has_output_schema()) {
-    meta["outputSchema"] = Parse(SchemaText(spec.output_schema()));
+    meta["outputSchema"] =
+        ParseJson(SchemaText(spec.output_schema())).value_or(nullptr);
   }
   return Call(kPromptCallId, "session/prompt",
               {{"sessionId", conversation.id},
@@ -178,7 +168,7 @@ std::string Dismiss(const AcpRequest& request) {
     case AcpRequest::Kind::kUnknown:
       break;
   }
-  return Line({{"id", Parse(request.id)},
+  return Line({{"id", ParseJson(request.id).value_or(nullptr)},
                {"error", object{{"code", kMethodNotFound},
                                 {"message", "Method not found"}}}});
 }
