@@ -14,6 +14,7 @@
 #include "service/sessions/forks.h"
 #include "service/sessions/lookup.h"
 #include "service/sessions/queries.h"
+#include "service/store/log/compression.h"
 #include "service/store/tables/host_table.h"
 #include "service/store/tables/queue_table.h"
 
@@ -91,8 +92,11 @@ Task<absl::StatusOr<v1::Turn>> Sessions::Start(v1::RunRequest request,
   const absl::StatusOr<std::string> version = co_await runtime_.cli.Version();
   obstacle.Update(version.status());
   TaskMutex::Guard guard;
+  store::Precompressed prompt;
   if (request.ByteSizeLong() > kLargeRequestBytes) {
     guard = co_await storing_large_.Lock(runtime_.loop);
+    prompt = co_await runtime_.loop.Offload(
+        [&] { return store::Precompressed(request.prompt()); });
   }
   co_await live_turns_.forks().AwaitNone(request.session_id());
   if (is_draining()) obstacle = Draining();
@@ -105,6 +109,7 @@ Task<absl::StatusOr<v1::Turn>> Sessions::Start(v1::RunRequest request,
         if (retried) return *std::move(retried);
         RETURN_IF_ERROR(obstacle);
         ledger_.StartQueued(transaction, *version);
+        const store::Precompressed::Use use(prompt);
         return ledger_.Accept(transaction, std::move(request), origin,
                               *version);
       });

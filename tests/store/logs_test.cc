@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "service/store/log/batch_table.h"
+#include "service/store/log/compression.h"
 #include "tests/store/databases.h"
 #include "tests/support/messages.h"
 #include "tests/support/random.h"
@@ -167,6 +168,37 @@ TEST_P(Logs, SealARunIntoOneCompressedRow) {
   EXPECT_EQ(Count("journal"), 0);
   EXPECT_EQ(Count("batches"), 2);
   EXPECT_LT(Query("SELECT max(length(lines)) FROM batches"), 100);
+}
+
+TEST_P(Logs, StoreAPrecompressedTextAsAnyOther) {
+  std::string text;
+  for (int i = 0; text.size() < 600'000; ++i)
+    absl::StrAppend(&text, i % 999, " ");
+  const Precompressed precompressed(text);
+  LogKey log = kLog;
+  for (const std::string& bytes :
+       {text, "prefix" + text, std::string(128 << 10, 'p') + text,
+        std::string(200 << 10, 'p') + text, text + "suffix",
+        "x" + text.substr(1)}) {
+    Write([&](Transaction& transaction) {
+      const Precompressed::Use use(precompressed);
+      transaction.logs().Append(log, EventsOf(bytes), kNothing);
+    });
+    EXPECT_TRUE(Replay(0, log++) == bytes) << bytes.size();
+  }
+  EXPECT_LT(Query("SELECT max(length(lines)) FROM batches"), 200'000);
+}
+
+TEST(Compress, LeavesThePrefixOfAPrecompressedTextAsItIs) {
+  const std::string prefix(1000, 'p');
+  const std::string text(600'000, 't');
+  const Precompressed precompressed(text);
+  {
+    const Precompressed::Use use(precompressed);
+    EXPECT_THAT(std::string(Compress(prefix + text).view()),
+                testing::HasSubstr(prefix));
+  }
+  EXPECT_LT(Compress(prefix + text).size(), prefix.size());
 }
 
 TEST_P(Logs, JoinTheFeedsRows) {

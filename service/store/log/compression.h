@@ -12,6 +12,31 @@ namespace grokd::store {
 // One zstd frame, with a checksum.
 Buffer Compress(absl::string_view bytes);
 
+// A large text that is compressed before its transaction, so that other writes
+// do not wait for that.
+class Precompressed {
+ public:
+  // While one lives, Compress on its thread takes little time over bytes that
+  // are a short prefix and then the text. Its frames are read as any others.
+  class Use {
+   public:
+    explicit Use(const Precompressed& text);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use();
+  };
+
+  Precompressed() = default;
+  // Copies and compresses `text`, which blocks.
+  explicit Precompressed(absl::string_view text);
+
+ private:
+  friend Buffer Compress(absl::string_view bytes);
+
+  Buffer text_;
+  Buffer frame_;
+};
+
 // What a frame says that it holds. If it is damaged, that can be anything.
 size_t DecompressedSize(absl::string_view frame);
 
