@@ -18,10 +18,13 @@ if [[ ${*: -1} == stdio ]]; then
   while read -r call; do
     if [[ $call == *'"method":"session/prompt"'* ]]; then
       prompt=$(python3 -IS -c 'import json; print(json.loads(input())["params"]["prompt"][0]["text"])' <<<"$call")
+      echo '{"prompt_index":0}' >"$folder/chat_history.jsonl"
       (eval "${prompt#*</runtime_context>}") </dev/null
     elif [[ $call == *'"id":'* ]]; then
-      [[ $call =~ \"sessionId\":\"([^\"]+) ]] &&
-        install -D /dev/null "$HOME/.grok/sessions/${PWD//\//%2F}/${BASH_REMATCH[1]}/summary.json"
+      if [[ $call =~ \"sessionId\":\"([^\"]+) ]]; then
+        folder=$HOME/.grok/sessions/${PWD//\//%2F}/${BASH_REMATCH[1]}
+        install -D /dev/null "$folder/summary.json"
+      fi
       echo '{"id":"set up","result":{}}'
     fi
   done

@@ -33,10 +33,11 @@ class LiveTurnTest : public testing::Test, protected World {
   FakeCli& RunWarm(const std::string& request = "") {
     FakeCli& cli = Run(request + kWarm);
     const v1::Session session = Status().session();
-    scratch.Write(Path("grok/sessions") /
-                      absl::StrReplaceAll(session.cwd(), {{"/", "%2F"}}) /
-                      session.grok_thread_id() / "summary.json",
-                  "{}");
+    const Path folder = Path("grok/sessions") /
+                        absl::StrReplaceAll(session.cwd(), {{"/", "%2F"}}) /
+                        session.grok_thread_id();
+    scratch.Write(folder / "summary.json", "{}");
+    scratch.Write(folder / "chat_history.jsonl", R"({"prompt_index":0})");
     cli.Answer();
     EXPECT_EQ(AwaitEnd().stop_reason(), STOP_REASON_END_TURN);
     return cli;
