@@ -9,6 +9,7 @@
 #include "service/goals/goals.h"
 #include "service/jobs/jobs.h"
 #include "service/jobs/ledger.h"
+#include "service/jobs/settler.h"
 #include "service/schedules/runner.h"
 #include "service/schedules/schedules.h"
 #include "service/sessions/ledger.h"
@@ -47,6 +48,8 @@ struct Core {
   // On the loop: what callers use.
   sessions::Sessions sessions{runtime, ledger, live_turns};
   jobs::Jobs jobs{runtime, sessions, job_ledger, waker, running_jobs};
+  jobs::Settler settler{runtime.store, runtime.loop, sessions, waker,
+                        running_jobs.closed()};
   goals::Goals goals{runtime, sessions, jobs, goal_driver};
   schedules::Schedules schedules{runtime.loop, runtime.store, schedule_runner};
 };

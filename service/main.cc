@@ -149,8 +149,8 @@ class Service {
                        return core_.live_turns.FindAgent(token);
                      },
                      lease == nullptr ? "" : Sha256(lease->secret())} {
-    rpc::AddGrokService(methods_, core_.sessions, payloads_, runtime.store,
-                        runtime.events);
+    rpc::AddGrokService(methods_, core_.sessions, core_.settler, payloads_,
+                        runtime.store, runtime.events);
     rpc::AddJobService(methods_, core_.jobs, runtime.loop, runtime.store);
     rpc::AddGoalService(methods_, core_.goals, runtime.store);
     rpc::AddScheduleService(methods_, core_.schedules, runtime.store);

@@ -13,7 +13,13 @@ from harness.postgres import Postgres
 from harness.service import Service
 
 # What touches the store most runs on both databases. GROKD_TEST_POSTGRES=1 moves all to PostgreSQL.
-ON_BOTH_DATABASES = {"test_activity.py", "test_events.py", "test_requests.py", "test_sessions.py"}
+ON_BOTH_DATABASES = {
+    "test_activity.py",
+    "test_events.py",
+    "test_requests.py",
+    "test_sessions.py",
+    "test_settling.py",
+}
 
 
 def pytest_generate_tests(metafunc):

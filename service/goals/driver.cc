@@ -14,6 +14,7 @@
 #include "service/events/usage.h"
 #include "service/goals/answers.h"
 #include "service/goals/prompts.h"
+#include "service/jobs/chain.h"
 #include "service/jobs/records.h"
 #include "service/sessions/admission.h"
 #include "service/sessions/lookup.h"
@@ -56,22 +57,23 @@ void CountFailure(v1::Goal& goal, absl::string_view why) {
   goal.mutable_tally()->set_last_failure(ToUtf8(why));
 }
 
+void CountRound(v1::Goal& goal) {
+  goal.set_rounds(goal.rounds() + 1);
+  goal.mutable_tally()->set_rounds(goal.tally().rounds() + 1);
+}
+
 void CountUsage(v1::Goal& goal, const v1::Usage& usage) {
   events::AddUsage(*goal.mutable_usage(), usage);
   goal.mutable_tally()->set_tokens(goal.tally().tokens() +
                                    usage.total_tokens());
 }
 
-// What the goal makes of the end of the turn that it was waiting for.
+// What the goal makes of the last turn of the chain that it was waiting for.
 // `newest_turn` is that of the goal's session.
 std::optional<Halt> Conclude(v1::Goal& goal, const v1::Turn& turn,
                              int newest_turn, absl::Time now) {
   const v1::GoalState phase = PhaseOf(goal);
   goal.clear_activity();
-  if (phase == v1::GOAL_STATE_ACTIVE && turn.has_start_time()) {
-    goal.set_rounds(goal.rounds() + 1);
-    goal.mutable_tally()->set_rounds(goal.tally().rounds() + 1);
-  }
   if (turn.state() == v1::TURN_STATE_STOPPED) {
     // Stop would have paused the goal, so the round made way for a caller.
     if (phase == v1::GOAL_STATE_ACTIVE) return std::nullopt;
@@ -104,12 +106,50 @@ std::optional<Halt> Conclude(v1::Goal& goal, const v1::Turn& turn,
   return std::nullopt;
 }
 
+// Concludes the goal's turn, if it has ended and its chain has settled. The
+// goal's own limit on time applies, and not the turn's.
+std::optional<Halt> ConcludeIfSettled(store::Snapshot& snapshot, GoalRow& row) {
+  v1::Goal& goal = row.goal;
+  if (goal.activity().turn() == 0) return std::nullopt;
+  const SessionKey session =
+      store::FindSession(snapshot, goal.activity().session_id())
+          .value_or(store::SessionRow())
+          .key;
+  const auto first =
+      store::FindTurn(snapshot, {session, goal.activity().turn()});
+  if (!first) {  // It expired while its jobs ran.
+    goal.clear_activity();
+    return std::nullopt;
+  }
+  if (!sessions::HasEnded(*first)) return std::nullopt;
+  const auto last = jobs::FindOutcome(
+      jobs::ReadChain(snapshot, session, *first), absl::InfinitePast());
+  if (!last) return std::nullopt;
+  if (last->ok()) {
+    const int newest_turn =
+        store::GetSession(snapshot, row.session).session.num_turns();
+    return Conclude(goal, **last, newest_turn, snapshot.now());
+  }
+  goal.clear_activity();
+  if (!jobs::WasStopped(last->status()))
+    CountFailure(goal, last->status().message());
+  return std::nullopt;
+}
+
 // A running job whose end will wake the session, if there is one.
 std::string FindAwaitedJob(store::Snapshot& snapshot, SessionKey session) {
   for (const store::JobRow& row : store::ListWakingJobs(snapshot, session)) {
     if (jobs::IsRunning(row.job)) return row.job.job_id();
   }
   return "";
+}
+
+// Whether the activity is a turn that has ended, and is left only as its chain.
+bool HasEnded(store::Snapshot& snapshot, const v1::GoalActivity& activity) {
+  const auto session = store::FindSession(snapshot, activity.session_id());
+  if (!session) return false;
+  const auto turn = store::FindTurn(snapshot, {session->key, activity.turn()});
+  return turn && sessions::HasEnded(*turn);
 }
 
 terms::TurnSpec SettingsOf(store::Snapshot& snapshot, const GoalRow& row) {
@@ -216,14 +256,9 @@ void Driver::OnTurnEnded(Transaction& transaction, SessionKey session,
   if (is_own || (IsWakeUp(turn) && IsUnderWay(row->goal))) {
     CountUsage(row->goal, turn.usage());
   }
-  if (Awaits(row->goal, turn)) {
-    const int newest_turn =
-        store::GetSession(transaction, row->session).session.num_turns();
-    if (const auto halt =
-            Conclude(row->goal, turn, newest_turn, transaction.now())) {
-      Pause(transaction, *row, *halt);
-      return;
-    }
+  if (Awaits(row->goal, turn) && turn.has_start_time() &&
+      PhaseOf(row->goal) == v1::GOAL_STATE_ACTIVE) {
+    CountRound(row->goal);
   }
   Advance(transaction, *row);
 }
@@ -299,6 +334,10 @@ void Driver::OnAnnounced(Transaction& transaction, SessionKey session,
 }
 
 void Driver::Advance(Transaction& transaction, GoalRow& row) {
+  if (const std::optional<Halt> halt = ConcludeIfSettled(transaction, row)) {
+    Pause(transaction, row, *halt);
+    return;
+  }
   if (IsUnderWay(row.goal)) {
     row.goal.set_state(PhaseOf(row.goal));
     if (const std::optional<Halt> halt = StartNext(transaction, row)) {
@@ -312,11 +351,13 @@ void Driver::Advance(Transaction& transaction, GoalRow& row) {
 std::optional<Halt> Driver::StartNext(Transaction& transaction, GoalRow& row) {
   v1::Goal& goal = row.goal;
   if (auto halt = FindExhaustion(goal, transaction.now())) return halt;
-  if (goal.has_activity()) return std::nullopt;
+  if (goal.has_activity() && !HasEnded(transaction, goal.activity()))
+    return std::nullopt;
   const v1::Session session =
       store::GetSession(transaction, row.session).session;
   goal.set_awaited_job_id(FindAwaitedJob(transaction, row.session));
-  if (sessions::IsBusy(session) || !goal.awaited_job_id().empty()) {
+  if (goal.has_activity() || sessions::IsBusy(session) ||
+      !goal.awaited_job_id().empty()) {
     return std::nullopt;
   }
   if (goal.state() == v1::GOAL_STATE_PLANNING) {
@@ -381,7 +422,7 @@ void Driver::Abandon(Transaction& transaction,
                      const v1::GoalActivity& activity) {
   if (!activity.job_id().empty()) {
     jobs_.Cancel(transaction, activity.job_id());
-  } else if (activity.turn() > 0) {
+  } else if (activity.turn() > 0 && !HasEnded(transaction, activity)) {
     sessions_.StopTurn(transaction, {activity.session_id(), activity.turn()});
   }
 }

@@ -60,7 +60,8 @@ class Driver final : public sessions::Hook {
                   const store::Unfinished& unfinished) override;
   bool GivesWay(const v1::Turn& turn) const override;
 
-  // Starts whatever is next, if the goal waits for nothing, and saves it.
+  // Takes the answer of the goal's turn if that has settled, starts whatever is
+  // next if the goal waits for nothing, and saves it.
   void Advance(store::Transaction& transaction, store::GoalRow& row);
   std::optional<Halt> StartNext(store::Transaction& transaction,
                                 store::GoalRow& row);

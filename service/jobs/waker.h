@@ -1,9 +1,13 @@
 #ifndef SERVICE_JOBS_WAKER_H_
 #define SERVICE_JOBS_WAKER_H_
 
+#include <map>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "service/async/signal.h"
 #include "service/sessions/hook.h"
 #include "service/sessions/ledger.h"
 #include "service/store/tables/job_table.h"
@@ -15,7 +19,7 @@ namespace grokd::jobs {
 //
 // The wake-up is queued at once or, if a turn is running, when that ends. Until
 // then the agent can collect the result itself, and then there is none. Jobs
-// that end meanwhile share one.
+// of one turn that end meanwhile share one, so a wake-up is in only one chain.
 class Waker final : public sessions::Hook {
  public:
   // `max_chain` is how many wake-ups may follow each other with no caller in
@@ -27,7 +31,13 @@ class Waker final : public sessions::Hook {
   void SetWake(store::Transaction& transaction, store::JobRow& row,
                store::Wake wake);
 
+  // For the loop. The flag is set at the next change that may settle one of the
+  // session's chains. It must not outlive this object.
+  std::shared_ptr<Flag> Watch(const std::string& session_id);
+
  private:
+  void OnTurnEnding(store::Snapshot& snapshot, store::SessionKey session,
+                    v1::Turn& turn) override;
   void OnTurnEnded(store::Transaction& transaction, store::SessionKey session,
                    const v1::Turn& turn) override;
   void OnAnnounced(store::Transaction& transaction, store::SessionKey session,
@@ -36,12 +46,20 @@ class Waker final : public sessions::Hook {
               sessions::StopCall& call) override;
 
   void WakeIfDue(store::Transaction& transaction, store::SessionKey session);
-  // The `inherited` of all of `jobs` is the same.
+  // All of `jobs` have the same turn and `inherited`.
   absl::Status Wake(store::Transaction& transaction, store::SessionKey session,
                     const std::vector<store::JobRow>& jobs);
+  void AnnounceDropped(store::Transaction& transaction,
+                       const std::vector<store::JobRow>& jobs,
+                       absl::string_view why);
+  void TellWatchers(store::Transaction& transaction, std::string session_id);
 
   sessions::Ledger& sessions_;
   const int max_chain_;
+  // Whether the session of the turn that is ending has a job that will wake it.
+  // This spares most endings a query.
+  bool has_waking_jobs_ = false;
+  std::map<std::string, std::weak_ptr<Flag>> watches_;  // On the loop.
 };
 
 }  // namespace grokd::jobs

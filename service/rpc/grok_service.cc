@@ -14,18 +14,47 @@ namespace {
 
 using sessions::Sessions;
 
-Reply<v1::Turn> Run(Sessions& sessions, Call& call, v1::RunRequest request) {
+// `detach_jobs` says how long a call waits, so a retry may change it.
+Reply<v1::Turn> Accept(Sessions& sessions, Call& call, v1::RunRequest request) {
+  request.clear_detach_jobs();
+  return sessions.Start(std::move(request), call.requester());
+}
+
+Reply<v1::Turn> Wait(Sessions& sessions, jobs::Settler& settler, Call& call,
+                     v1::WaitRequest request) {
+  CO_RETURN_IF_ERROR(CheckFields(request));
+  const Deadline deadline =
+      request.has_timeout()
+          ? sessions.loop().After(FromProto(request.timeout()))
+          : kNever;
+  if (request.settled()) {
+    co_return co_await settler.Wait(request.session_id(), request.turn(),
+                                    deadline, call.cancelled());
+  }
+  co_return co_await sessions.Wait(request.session_id(), request.turn(),
+                                   deadline, call.cancelled());
+}
+
+Reply<v1::Turn> Run(Sessions& sessions, jobs::Settler& settler, Call& call,
+                    v1::RunRequest request) {
+  CO_RETURN_IF_ERROR(CheckFields(request));
   CO_RETURN_IF_ERROR(NormalizeRunRequest(request));
   const Deadline deadline =
       request.has_yield_after()
           ? sessions.loop().After(FromProto(request.yield_after()))
           : kNever;
   const bool can_be_retried = !request.request_id().empty();
-  CO_ASSIGN_OR_RETURN(
-      const v1::Turn accepted,
-      co_await sessions.Start(std::move(request), call.requester()));
-  absl::StatusOr<v1::Turn> turn = co_await sessions.Wait(
-      accepted.session_id(), accepted.turn(), deadline, call.cancelled());
+  const bool detaches = request.detach_jobs();
+  CO_ASSIGN_OR_RETURN(const v1::Turn accepted,
+                      co_await Accept(sessions, call, std::move(request)));
+  absl::StatusOr<v1::Turn> turn;
+  if (detaches) {
+    turn = co_await sessions.Wait(accepted.session_id(), accepted.turn(),
+                                  deadline, call.cancelled());
+  } else {
+    turn = co_await settler.Wait(accepted.session_id(), accepted.turn(),
+                                 deadline, call.cancelled());
+  }
   if (absl::IsCancelled(turn.status()) && !can_be_retried) {
     v1::StopRequest stop;
     stop.set_session_id(accepted.session_id());
@@ -38,23 +67,14 @@ Reply<v1::Turn> Run(Sessions& sessions, Call& call, v1::RunRequest request) {
 Reply<v1::StartResponse> Start(Sessions& sessions, Call& call,
                                v1::RunRequest request) {
   CO_RETURN_IF_ERROR(NormalizeRunRequest(request));
-  CO_ASSIGN_OR_RETURN(
-      const v1::Turn turn,
-      co_await sessions.Start(std::move(request), call.requester()));
+  CO_ASSIGN_OR_RETURN(const v1::Turn turn,
+                      co_await Accept(sessions, call, std::move(request)));
   v1::StartResponse response;
   response.set_session_id(turn.session_id());
   response.set_turn(turn.turn());
   response.set_started(turn.has_start_time());
   response.set_cursor(turn.cursor());
   co_return response;
-}
-
-Reply<v1::Turn> Wait(Sessions& sessions, Call& call, v1::WaitRequest request) {
-  return sessions.Wait(request.session_id(), request.turn(),
-                       request.has_timeout()
-                           ? sessions.loop().After(FromProto(request.timeout()))
-                           : kNever,
-                       call.cancelled());
 }
 
 Reply<v1::StopResponse> Stop(Sessions& sessions, Call& /*call*/,
@@ -112,15 +132,19 @@ Task<absl::Status> Events(store::Store& store, events::EventLog& events,
 }  // namespace
 
 void AddGrokService(Methods& methods, Sessions& sessions,
-                    sessions::Payloads& payloads, store::Store& store,
-                    events::EventLog& events) {
+                    jobs::Settler& settler, sessions::Payloads& payloads,
+                    store::Store& store, events::EventLog& events) {
   using enum Permission;
   const auto add = [&](const char* name, Method method) {
     methods[std::string("/grokd.v1.GrokService/") + name] = std::move(method);
   };
-  add("Run", Command(kWrite, sessions, Run));
+  const auto waiting = [&](auto handle) {
+    return absl::bind_front(handle, std::ref(sessions), std::ref(settler));
+  };
+  add("Run", Unary<v1::RunRequest>(kWrite, waiting(Run)));
   add("Start", Command(kWrite, sessions, Start));
-  add("Wait", ForAgentsToo(AtOwner(Command(kRead, sessions, Wait))));
+  add("Wait",
+      ForAgentsToo(AtOwner(Unary<v1::WaitRequest>(kRead, waiting(Wait)))));
   add("Stop", Command(kWrite, sessions, Stop));
   add("Approve", Command(kWrite, sessions, Approve));
   add("ForkSession", Command(kWrite, sessions, ForkSession));

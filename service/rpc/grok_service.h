@@ -2,6 +2,7 @@
 #define SERVICE_RPC_GROK_SERVICE_H_
 
 #include "service/events/event_log.h"
+#include "service/jobs/settler.h"
 #include "service/rpc/call.h"
 #include "service/sessions/payloads.h"
 #include "service/sessions/sessions.h"
@@ -11,8 +12,8 @@ namespace grokd::rpc {
 
 // Adds grokd.v1.GrokService. The arguments must outlive `methods`.
 void AddGrokService(Methods& methods, sessions::Sessions& sessions,
-                    sessions::Payloads& payloads, store::Store& store,
-                    events::EventLog& events);
+                    jobs::Settler& settler, sessions::Payloads& payloads,
+                    store::Store& store, events::EventLog& events);
 
 }  // namespace grokd::rpc
 

@@ -11,6 +11,7 @@
 #include "service/base/text.h"
 #include "service/base/times.h"
 #include "service/goals/definition.h"
+#include "service/jobs/chain.h"
 #include "service/metrics/metrics.h"
 #include "service/schedules/definition.h"
 #include "service/schedules/timing.h"
@@ -144,23 +145,81 @@ absl::Status Runner::Rehearse(Transaction& transaction,
   return status;
 }
 
+absl::Time Runner::EndOverdue(Transaction& transaction) {
+  absl::Time next = absl::InfiniteFuture();
+  if (!may_have_unsettled_) return next;
+  std::vector<RunRow> runs = store::ListRunsPastTheirTurn(transaction, 0);
+  if (runs.empty())
+    transaction.OnCommit([this] { may_have_unsettled_ = false; });
+  for (RunRow& run : runs) {
+    next = std::min(next, Judge(transaction, run).value_or(next));
+  }
+  return next;
+}
+
 void Runner::OnTurnEnded(Transaction& transaction, store::SessionKey session,
                          const v1::Turn& turn) {
+  // Any turn's agent may have fetched the result that a run was waiting for.
+  JudgeRunsIn(transaction, session);
   if (!turn.caller().starts_with(kCallerPrefix)) return;
   std::optional<RunRow> run =
       store::FindRunOfTurn(transaction, {session, turn.turn()});
-  if (!run) return;
-  run->run.set_stop_reason(turn.stop_reason());
-  *run->run.mutable_usage() = turn.usage();
-  End(transaction, *run, StateAfter(turn),
-      turn.has_error() ? turn.error().message() : turn.result());
-  OnRunEnded(transaction, *run);
+  if (run && !run->run.has_end_time() && Judge(transaction, *run)) {
+    NoteUnsettled(transaction);
+  }
 }
 
-void Runner::OnAnnounced(Transaction& transaction,
-                         store::SessionKey /*session*/,
+std::optional<absl::Time> Runner::Judge(Transaction& transaction, RunRow& run) {
+  const auto first =
+      store::FindTurn(transaction, {run.session, run.run.turn()});
+  absl::StatusOr<v1::Turn> last =
+      absl::NotFoundError("its turn expired while it waited for jobs");
+  if (first) {
+    const jobs::Chain chain = jobs::ReadChain(transaction, run.session, *first);
+    auto outcome = jobs::FindOutcome(chain, transaction.now());
+    if (!outcome) return chain.deadline;
+    last = *std::move(outcome);
+    *run.run.mutable_usage() = chain.usage;
+  }
+  if (last.ok()) {
+    run.run.set_stop_reason(last->stop_reason());
+    End(transaction, run, StateAfter(*last),
+        last->has_error() ? last->error().message() : last->result());
+  } else {
+    const bool is_stopped = jobs::WasStopped(last.status());
+    run.run.set_stop_reason(is_stopped ? v1::STOP_REASON_STOPPED
+                            : absl::IsDeadlineExceeded(last.status())
+                                ? v1::STOP_REASON_TIMED_OUT
+                                : v1::STOP_REASON_ERROR);
+    End(transaction, run,
+        is_stopped ? v1::RUN_STATE_STOPPED : v1::RUN_STATE_FAILED,
+        last.status().message());
+  }
+  OnRunEnded(transaction, run);
+  return std::nullopt;
+}
+
+void Runner::JudgeRunsIn(Transaction& transaction, store::SessionKey session) {
+  if (session == 0 || !may_have_unsettled_) return;
+  for (RunRow& run : store::ListRunsPastTheirTurn(transaction, session)) {
+    Judge(transaction, run);
+  }
+}
+
+// The scheduler then calls EndOverdue, which also finds what has settled
+// between the commit and its effect.
+void Runner::NoteUnsettled(Transaction& transaction) {
+  transaction.OnCommit([this] {
+    may_have_unsettled_ = true;
+    has_new_deadline_.Set();
+  });
+}
+
+void Runner::OnAnnounced(Transaction& transaction, store::SessionKey session,
                          const v1::Event& event) {
-  if (event.has_goal_at_rest()) {
+  if (event.has_job_finished() || event.has_notice()) {
+    JudgeRunsIn(transaction, session);
+  } else if (event.has_goal_at_rest()) {
     OnGoalEnded(transaction, event.goal_at_rest());
   } else if (event.has_goal_cleared() &&
              store::IsUnderWay(event.goal_cleared())) {
@@ -170,7 +229,7 @@ void Runner::OnAnnounced(Transaction& transaction,
 
 void Runner::OnTakeOver(Transaction& transaction,
                         const store::Unfinished& /*unfinished*/) {
-  transaction.OnCommit([this] { has_taken_over_.Set(); });
+  NoteUnsettled(transaction);
 }
 
 void Runner::OnGoalEnded(Transaction& transaction, const v1::Goal& goal) {
@@ -209,6 +268,7 @@ void Runner::OnRunEnded(Transaction& transaction, const RunRow& run) {
 // What was said in a session goes with it.
 absl::Status Runner::OnDelete(Transaction& transaction,
                               const store::SessionRow& row) {
+  JudgeRunsIn(transaction, row.key);
   for (RunRow& run : store::ListRunsInSession(transaction, row.key)) {
     run.run.clear_summary();
     store::SaveRun(transaction, run);

@@ -1,6 +1,7 @@
 #ifndef SERVICE_SCHEDULES_RUNNER_H_
 #define SERVICE_SCHEDULES_RUNNER_H_
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,6 +19,8 @@ namespace grokd::schedules {
 //   slot --+-----------------> STARTED --> SUCCEEDED, FAILED or STOPPED
 //          +--> WAITING ----------^
 //          +--> SKIPPED, or for a reminder DELIVERED
+//
+// A run is STARTED until its turn's chain has settled: see jobs/chain.h.
 //
 // A slot's entry in the history, its turn and the schedule's next slot are
 // written in one transaction. So after any crash a slot has either been dealt
@@ -44,8 +47,13 @@ class Runner final : public sessions::Hook {
   absl::Status Rehearse(store::Transaction& transaction,
                         const v1::Schedule& schedule);
 
-  // For the loop. Set when this host has been given another's schedules.
-  Flag& has_taken_over() { return has_taken_over_; }
+  // Ends the runs whose jobs have outlasted their turn's `timeout`. Returns
+  // when the next would.
+  absl::Time EndOverdue(store::Transaction& transaction);
+
+  // For the loop. Set when a slot or a run's deadline may have come closer, as
+  // when this host has been given another's schedules.
+  Flag& has_new_deadline() { return has_new_deadline_; }
 
  private:
   void OnTurnEnded(store::Transaction& transaction, store::SessionKey session,
@@ -56,6 +64,12 @@ class Runner final : public sessions::Hook {
                   const store::Unfinished& unfinished) override;
   absl::Status OnDelete(store::Transaction& transaction,
                         const store::SessionRow& row) override;
+  // Ends a run whose turn has ended, if that turn's chain has settled.
+  // Otherwise it returns the chain's deadline.
+  std::optional<absl::Time> Judge(store::Transaction& transaction,
+                                  store::RunRow& run);
+  void JudgeRunsIn(store::Transaction& transaction, store::SessionKey session);
+  void NoteUnsettled(store::Transaction& transaction);
   // A goal is no longer under way. One that was cleared has the state it had.
   void OnGoalEnded(store::Transaction& transaction, const v1::Goal& goal);
   // Follows the end of a run that had started.
@@ -85,7 +99,10 @@ class Runner final : public sessions::Hook {
 
   sessions::Ledger& sessions_;
   goals::Driver& goals_;
-  Flag has_taken_over_;
+  Flag has_new_deadline_;
+  // False only if no run waits for jobs, which spares most endings a query.
+  // Written on the loop, in the order of the commits.
+  std::atomic<bool> may_have_unsettled_ = true;
 };
 
 }  // namespace grokd::schedules

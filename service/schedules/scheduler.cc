@@ -24,7 +24,9 @@ constexpr int kSlotsPerTransaction = 32;
 Task<absl::Status> Scheduler::FireDue(const Flag& stop,
                                       absl::Time awake_since) {
   const auto fire = [&](store::Transaction& transaction) {
-    const absl::Time due = FireSome(transaction, awake_since);
+    const absl::Time deadline = runner_.EndOverdue(transaction);
+    const absl::Time due =
+        std::min(deadline, FireSome(transaction, awake_since));
     // In the order of the commits, as the calls of Expect are.
     transaction.OnCommit([this, due] { due_ = due; });
     return absl::OkStatus();
@@ -38,19 +40,19 @@ Task<absl::Status> Scheduler::FireDue(const Flag& stop,
 Task<> Scheduler::Run(Flag& stop) {
   absl::Time awake_since = loop_.Now();
   const auto fire = [&] { return FireDue(stop, awake_since); };
-  Flag& has_taken_over = runner_.has_taken_over();
+  Flag& has_new_deadline = runner_.has_new_deadline();
   while (!stop.is_set()) {
-    if (has_taken_over.is_set()) due_ = absl::InfinitePast();
-    has_taken_over.Clear();
+    if (has_new_deadline.is_set()) due_ = absl::InfinitePast();
+    has_new_deadline.Clear();
     const LogNewErrors log("cannot_fire_schedules");
     (co_await Retry(loop_, stop, fire, log)).IgnoreError();
     awake_since = absl::InfinitePast();
-    if (stop.is_set() || has_taken_over.is_set()) continue;
+    if (stop.is_set() || has_new_deadline.is_set()) continue;
     const Deadline next =
         due_ == absl::InfiniteFuture()
             ? kNever
             : loop_.After(std::min(due_ - loop_.Now(), kLongestSleep));
-    co_await WaitFor(loop_, next, due_moved_, has_taken_over, stop);
+    co_await WaitFor(loop_, next, due_moved_, has_new_deadline, stop);
   }
 }
 

@@ -41,7 +41,7 @@ class Scheduler {
   Loop& loop_;
   store::Store& store_;
   Runner& runner_;
-  absl::Time due_ = absl::InfinitePast();  // No slot is earlier.
+  absl::Time due_ = absl::InfinitePast();  // No slot or deadline is earlier.
   Signal due_moved_;
 };
 

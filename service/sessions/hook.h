@@ -18,8 +18,8 @@ struct StopCall {
   store::SessionKey session = 0;
   int turn = 0;  // 0 means the session as a whole.
 
-  // A hook sets these if it stops work that is no turn of the session. Stop
-  // reports that, and waits for the turns.
+  // A hook sets these if it stops work besides the turns that the call names.
+  // Stop reports that, and waits for the turns.
   bool has_stopped_other_work = false;
   std::vector<turns::TurnId> other_turns;
 };
@@ -37,6 +37,12 @@ class Hook {
   virtual void OnCommandsLeft(store::Transaction& /*transaction*/,
                               store::SessionKey /*session*/,
                               const turns::LeftCommands& /*commands*/) {}
+
+  // A turn's ending is about to be written, and the hook may add to it. Unlike
+  // the others, this method must not call the Ledger.
+  virtual void OnTurnEnding(store::Snapshot& /*snapshot*/,
+                            store::SessionKey /*session*/, v1::Turn& /*turn*/) {
+  }
 
   // A turn has ended, for any reason, even before it started. Its result is cut
   // at 1 MiB.

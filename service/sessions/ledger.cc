@@ -330,6 +330,7 @@ void Ledger::End(Transaction& transaction, SessionRow row, int number,
   turn.set_num_turns(row.session.num_turns());
   turn.set_end_cursor(transaction.logs().Last(row.key) + 1);
   *turn.mutable_end_time() = ToProto(transaction.now());
+  for (Hook* hook : hooks_) hook->OnTurnEnding(transaction, row.key, turn);
   SaveState(transaction, row, turn);
 
   // The event keeps the result whole, for ReadPayload.

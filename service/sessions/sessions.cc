@@ -181,7 +181,12 @@ Task<absl::StatusOr<v1::StopResponse>> Sessions::Stop(v1::StopRequest request) {
     if (turn.state() == v1::TURN_STATE_STOPPED) stopped.insert(number);
   }
   for (const turns::TurnId& id : call.other_turns) {
-    (co_await Wait(id.first, id.second, kNever, never)).IgnoreError();
+    const absl::StatusOr<v1::Turn> turn =
+        co_await Wait(id.first, id.second, kNever, never);
+    if (id.first == session_id && turn.ok() &&
+        turn->state() == v1::TURN_STATE_STOPPED) {
+      stopped.insert(id.second);
+    }
   }
   v1::StopResponse response;
   response.set_stopped(!stopped.empty() || call.has_stopped_other_work);

@@ -128,7 +128,7 @@ absl::Span<const Field> Fields() {
       {"labels",              kByAnyone},
       {"keep_warm",           kByCallers | kInherited},
       {"mcp_servers",         kByCallers},
-      {"output_schema",       kInSchedules | kInAgentsSchedules},
+      {"output_schema",       kInSchedules | kInAgentsSchedules | kInherited},
       {"images",              kInSchedules | kInAgentsSchedules},
       {"allow_slash_command", kInSchedules},
   };

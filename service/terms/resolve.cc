@@ -133,6 +133,8 @@ absl::StatusOr<Resolution> Resolve(v1::RunRequest request,
   RETURN_IF_ERROR(CheckRules("deny", spec.deny()));
 
   result.session = Inherited(keeps_terms ? *session : spec);
+  // Only the wake-ups of the turn's own jobs answer in its place.
+  result.session.clear_output_schema();
   Fill(result.session, spec, IsSetting);
   FillDefaults(spec);
   // A later change of the default must not change a session's access.

@@ -11,7 +11,7 @@ from harness import api, goals, schedules
 from harness.agent import gated, processes_in, succeeded
 from harness.client import Client, error_info, refused
 from harness.hosts import await_down
-from harness.jobs import Agent, background, output, until, wake_ups
+from harness.jobs import Agent, background, leave_job, output, pending_jobs, until, wake_ups
 from harness.model import answer, shell
 from harness.service import eventually
 from harness.web import Web, WebError, bearer
@@ -41,6 +41,19 @@ def test_a_session_stays_on_the_host_that_got_it_or_was_named(a, b):
             host.Run(prompt="end", session_id="first", host="b")
     with refused(StatusCode.NOT_FOUND, '"c"', reason="HOST_NOT_FOUND"):
         a.Run(prompt="end", host="c")
+
+
+def test_a_run_settles_from_elsewhere(a, b, work):
+    request = {"prompt": leave_job(work / "go") + "end", "session_id": "s", "cwd": str(work)}
+    run = b.call("Run", request | {"host": "a"}, future=True)
+    jobs = pending_jobs(b)
+    assert b.Wait(session_id="s", settled=True, timeout="0s").state == api.TURN_STATE_RUNNING
+
+    (work / "go").touch()
+
+    assert succeeded(run.result()).woken_by == jobs
+    a.stop()
+    assert b.Wait(session_id="s", turn=1, settled=True) == run.result()
 
 
 def test_a_turn_is_followed_stopped_forked_and_deleted_from_elsewhere(a, b, work):

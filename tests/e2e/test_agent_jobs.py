@@ -38,7 +38,7 @@ class Slow(unittest.TestCase):
 def start_job(service, model, work, command, access):
     """Runs a turn that leaves a job running, and returns the job's id."""
     start = shell(f"grokctl job run --yield-after 0.1s -- {command}")
-    run_tools(service, model, start, session_id="s", cwd=str(work), access=access)
+    run_tools(service, model, start, session_id="s", cwd=str(work), access=access, detach_jobs=True)
     told = re.search(r"Job (\S+) is still running .* will wake the session", model.heard())
     assert told, model.heard()
     model.script(answer("One test fails."))

@@ -83,7 +83,9 @@ class Case:
     def as_agent(self, command):
         """Runs a command in an unrestricted turn of "s"."""
         self.model.script(shell(command), answer("Done."))
-        self.service.Run(prompt="Hi", session_id="s", cwd=str(self.work), **self.mode)
+        self.service.Run(
+            prompt="Hi", session_id="s", cwd=str(self.work), detach_jobs=True, **self.mode
+        )
         self.model.script(answer("Done."))
 
     def call(self):

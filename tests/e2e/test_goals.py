@@ -25,7 +25,7 @@ from harness.goals import (
     set_goal,
     verdict,
 )
-from harness.jobs import WAKE_UP, Agent, background, until
+from harness.jobs import WAKE_UP, Agent, background, leave_job, until
 from harness.model import answer, shell, tool
 from harness.service import eventually
 
@@ -156,13 +156,15 @@ def test_it_waits_for_the_agents_job_and_not_for_its_server(real, model, work):
     script(
         model,
         shell(f"{start}{at_once}; {server}{at_once}"),
+        checkpoint(1, 2, done=True),  # Too early, so it does not count.
         checkpoint(1),
-        answer("The job has ended."),
         checkpoint(2),
     )
     set_goal(real, work)
 
-    await_goal(real, lambda goal: goal.awaited_job_id)
+    waiting = await_goal(real, lambda goal: goal.awaited_job_id)
+    assert (waiting.state, waiting.rounds, waiting.claimed) == (api.GOAL_STATE_ACTIVE, 1, False)
+    assert not any(step.checked for step in waiting.steps)
     assert callers(real) == ["goal"]
     (work / "go").touch()
 
@@ -172,6 +174,27 @@ def test_it_waits_for_the_agents_job_and_not_for_its_server(real, model, work):
     assert (goal.rounds, goal.usage.total_tokens) == (2, 6 * 1240)
     (running,) = real.ListJobs(state="JOB_STATE_RUNNING").jobs
     real.CancelJob(job_id=running.job_id)
+
+
+@pytest.mark.parametrize("end", ["cancelled", "failed wake-up", "paused"])
+def test_a_round_that_leaves_a_job_is_judged_when_it_has_settled(real, model, work, end):
+    later = [answer("No JSON."), checkpoint(1, 2)] if end == "failed wake-up" else [checkpoint(1)]
+    script(model, shell(leave_job(work / "go")), checkpoint(1, 2), *later)
+    set_goal(real, work)
+    job_id = await_goal(real, lambda goal: goal.awaited_job_id).awaited_job_id
+    real.restart()
+
+    if end == "cancelled":
+        real.CancelJob(job_id=job_id)
+        assert completed(real).rounds == 1
+    elif end == "paused":
+        real.PauseGoal(session_id="s")
+        (work / "go").touch()
+        assert succeeded(real.Wait(session_id="s", turn=1, settled=True)).woken_by == [job_id]
+    else:
+        (work / "go").touch()
+        assert completed(real).rounds == 2
+        assert max(goal.tally.failures for goal in changes(real)) == 1
 
 
 def test_it_goes_on_when_the_job_that_it_waits_for_is_cancelled(real, model, work):

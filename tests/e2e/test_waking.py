@@ -157,7 +157,7 @@ def test_a_chain_of_wake_ups_stops_at_its_cap_and_says_so(launch, root, work):
     (root / "home/on_wake").write_text(start_job)
 
     for chains in (1, 2):
-        succeeded(service.Run(prompt=start_job, session_id="s", cwd=str(work)))
+        succeeded(service.Run(prompt=start_job, session_id="s", cwd=str(work), detach_jobs=True))
         eventually(lambda n=chains: len(service.events("s", "notice")) == n)
 
     assert [turn.wake_chain for turn in service.ListTurns(session_id="s").turns] == [0, 1, 2, 3] * 2

@@ -23,6 +23,28 @@ def background(client: Client, command: str, **fields: Any) -> str:
     return client.StartJob(command=command, yield_after="0s", **fields).job.job_id
 
 
+def leave_job(gate: Path) -> str:
+    """A script for the stand-in CLI that starts a job, which ends once `gate` exists."""
+    return f"grokctl job run --yield-after 0s -- '{until(gate)}' >&2; "
+
+
+def on_wake(root: Path, script: str) -> None:
+    """Says what the stand-in CLI does in a wake-up."""
+    (root / "home").mkdir(exist_ok=True)
+    (root / "home/on_wake").write_text(script)
+
+
+def pending_jobs(service: Client, turn: int = 1, session_id: str = "s") -> list[str]:
+    """Waits for a turn, which may not exist yet, to end. Returns the jobs that it left."""
+    eventually(
+        lambda: any(
+            session.session_id == session_id and session.num_turns >= turn
+            for session in service.ListSessions().sessions
+        )
+    )
+    return list(service.Wait(session_id=session_id, turn=turn).pending_jobs)
+
+
 def wake_ups(service: Client, session_id: str) -> list[Any]:
     """The `turn_started` events of a session's wake-ups, once it is idle."""
     started = service.events(session_id, "turn_started")

@@ -96,7 +96,7 @@ class JobRecorder(Recorder):
         body = f"flock --shared {self.directory}/turn-{name} true"
         command = self.command(f"{name}-job", body, exit_code, wake_ups={1})
         step = f"grokctl job run --yield-after 0 -- {shlex.quote(command)} &> /dev/null"
-        return self.request(session_id, name, [step], "")
+        return self.request(session_id, name, [step], "") | {"detach_jobs": True}
 
     def cancel_job(self, job: Any) -> None:
         self.history.job_scripts[job_name(job)].cancel_was_called = True

@@ -45,7 +45,8 @@ TEST(Fields, ReachTheTurnUnlessAdmissionConsumesThem) {
   }
   EXPECT_THAT(consumed, testing::UnorderedElementsAre(
                             "messages", "session_id", "request_id", "if_busy",
-                            "yield_after", "reset_terms", "host", "labels"));
+                            "yield_after", "detach_jobs", "reset_terms", "host",
+                            "labels"));
 }
 
 TEST(Fields, AreTermsIfTheSessionShowsThemAndThenStickAndAreInherited) {

@@ -100,9 +100,9 @@ std::vector<JobRow> ListWakingJobs(Snapshot& snapshot,
                                    std::optional<SessionKey> session) {
   std::vector<JobRow> jobs;
   Rows rows = snapshot.db().Query(
-      absl::StrCat(
-          kSelect, Own(snapshot.db(), "jobs"),
-          " WHERE wake != 0 AND session BETWEEN ? AND ? ORDER BY session, id"),
+      absl::StrCat(kSelect, Own(snapshot.db(), "jobs"),
+                   " WHERE wake != 0 AND wake != 3 AND session BETWEEN ? AND ?"
+                   " ORDER BY session, id"),
       {session.value_or(0), session.value_or(INT64_MAX)});
   while (rows.Next()) jobs.push_back(ToJob(rows));
   return jobs;
@@ -117,7 +117,8 @@ void DiscardJobsOf(Transaction& transaction, SessionKey session) {
 }
 
 void DiscardJobsEndedBefore(Transaction& transaction, absl::Time cutoff) {
-  Discard(transaction, "end_time < ? AND wake = 0", absl::ToUnixMicros(cutoff));
+  Discard(transaction, "end_time < ? AND wake IN (0, 3)",
+          absl::ToUnixMicros(cutoff));
 }
 
 std::vector<std::string> ListDiscardedJobs(Snapshot& snapshot, int limit) {

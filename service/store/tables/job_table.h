@@ -21,6 +21,7 @@ enum class Wake {
   kNone = 0,        // It has, or it never will.
   kForeground = 1,  // StartJob is waiting to return it.
   kBackground = 2,  // A turn will be told of it, once the job has ended.
+  kDropped = 3,     // It never will, because the wake-up was refused.
 };
 
 struct JobRow {
@@ -58,7 +59,8 @@ void ScanJobs(Snapshot& snapshot, const JobFilter& filter, int64_t before,
 // This and all that follows concerns only this host's jobs.
 int64_t CountRunningJobs(Snapshot& snapshot);
 
-// The jobs whose `wake` is not kNone, oldest first: one session's, or all.
+// The jobs whose `wake` is kForeground or kBackground, oldest first: one
+// session's, or all.
 std::vector<JobRow> ListWakingJobs(Snapshot& snapshot,
                                    std::optional<SessionKey> session);
 

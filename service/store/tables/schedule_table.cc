@@ -168,6 +168,22 @@ std::vector<RunRow> ListOpenRuns(Snapshot& snapshot, ScheduleKey key) {
                   {key});
 }
 
+std::vector<RunRow> ListRunsPastTheirTurn(Snapshot& snapshot,
+                                          SessionKey session) {
+  return ListRuns(
+      snapshot,
+      absl::StrCat(
+          "WHERE end_time IS NULL AND turn > 0 AND ",
+          // The plus keeps a search of all sessions to the index of open runs.
+          session == 0 ? "+session > ?" : "session = ?",
+          " AND EXISTS"
+          " (SELECT 1 FROM schedules WHERE id = schedule AND host = ?)"
+          " AND NOT EXISTS (SELECT 1 FROM turns"
+          "  WHERE turns.session = schedule_runs.session"
+          "  AND turns.number = turn AND turns.end_time IS NULL)"),
+      {session, snapshot.host()});
+}
+
 void ScanRuns(Snapshot& snapshot, ScheduleKey key, int64_t before,
               absl::FunctionRef<bool(v1::ScheduleRun)> visit) {
   Rows rows = snapshot.db().Scan(

@@ -71,6 +71,10 @@ std::optional<RunRow> FindRunOfTurn(Snapshot& snapshot, TurnKey turn);
 std::vector<RunRow> ListRunsInSession(Snapshot& snapshot, SessionKey session);
 // The runs that have not ended, oldest first.
 std::vector<RunRow> ListOpenRuns(Snapshot& snapshot, ScheduleKey key);
+// This host's runs that have not ended, though their turn has: one session's,
+// or with 0 all.
+std::vector<RunRow> ListRunsPastTheirTurn(Snapshot& snapshot,
+                                          SessionKey session);
 
 // Visits a schedule's runs below the number `before`, newest first, for as long
 // as `visit` returns true.
