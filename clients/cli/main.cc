@@ -47,6 +47,8 @@ Exit Report(Context& context, const absl::Status& error) {
   context.Complain(error.message());
   context.err().Print(Advice(error), Style::kDim);
   context.err().EndLine();
+  // The turn ran, and did not settle.
+  if (ErrorMetadata(error).contains("job_ids")) return Exit::kFailed;
   return absl::IsInvalidArgument(error) ? Exit::kUsage : Exit::kError;
 }
 

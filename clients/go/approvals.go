@@ -19,17 +19,20 @@ func (c *Client) RunAsking(ctx context.Context, request *grokdv1.RunRequest, dec
 	if err != nil {
 		return nil, err
 	}
-	if err := c.answerAll(ctx, started, decide); err != nil {
+	if err := c.answerAll(ctx, started, !request.DetachJobs, decide); err != nil {
 		if isCancellation(ctx, err) {
 			c.abandon(ctx, started)
 		}
 		return nil, err
 	}
-	return c.Wait(ctx, &grokdv1.WaitRequest{SessionId: started.SessionId, Turn: started.Turn})
+	return c.Wait(ctx, &grokdv1.WaitRequest{SessionId: started.SessionId, Turn: started.Turn, Settled: !request.DetachJobs})
 }
 
-func (c *Client) answerAll(ctx context.Context, started *grokdv1.StartResponse, decide Approver) error {
-	for event, err := range c.Follow(ctx, started.SessionId, started.Turn) {
+func (c *Client) answerAll(ctx context.Context, started *grokdv1.StartResponse, settles bool, decide Approver) error {
+	events := sequence(func(visit func(*grokdv1.Event) bool) error {
+		return c.turnReader(started, settles, visit).read(ctx)
+	})
+	for event, err := range events {
 		if err != nil {
 			return err
 		}
@@ -39,16 +42,16 @@ func (c *Client) answerAll(ctx context.Context, started *grokdv1.StartResponse, 
 		}
 		_, err = retry(ctx, c.patience, c.Stub.Approve, &grokdv1.ApproveRequest{
 			SessionId: started.SessionId, ApprovalId: asked.ApprovalId, Decision: decide(ctx, asked)})
-		if err != nil && !isSettled(err) {
+		if err != nil && !isAnswered(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// isSettled reports that a request has expired, or was answered by another
+// isAnswered reports that a request has expired, or was answered by another
 // caller or an earlier attempt.
-func isSettled(err error) bool {
+func isAnswered(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.Reason == "APPROVAL_NOT_PENDING"
 }

@@ -70,14 +70,16 @@ func New(settings Settings) (*Client, error) {
 func (c *Client) Close() error { return c.Conn.Close() }
 
 // Run runs a turn to its end, or until YieldAfter. If ctx ends first, the turn
-// is stopped.
+// is stopped. Unless the request has DetachJobs, it goes on through the wake-ups
+// that the turn's jobs cause, and returns the last of them.
 func (c *Client) Run(ctx context.Context, request *grokdv1.RunRequest) (*grokdv1.Turn, error) {
 	started, err := c.Start(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	turn, err := c.Wait(ctx, &grokdv1.WaitRequest{
-		SessionId: started.SessionId, Turn: started.Turn, Timeout: request.GetYieldAfter()})
+		SessionId: started.SessionId, Turn: started.Turn, Timeout: request.GetYieldAfter(),
+		Settled: !request.GetDetachJobs()})
 	if isCancellation(ctx, err) {
 		c.abandon(ctx, started)
 	}
@@ -110,7 +112,7 @@ func (c *Client) Start(ctx context.Context, request *grokdv1.RunRequest) (*grokd
 	return nil, contextError(ctx)
 }
 
-// Wait returns a turn when it has ended, or after Timeout.
+// Wait returns a turn when it has ended or Settled, or after Timeout.
 func (c *Client) Wait(ctx context.Context, request *grokdv1.WaitRequest) (*grokdv1.Turn, error) {
 	turn, err := retry(ctx, c.patience, c.Stub.Wait, request)
 	if err != nil {

@@ -33,7 +33,7 @@ func (e *Error) GRPCStatus() *status.Status { return status.New(e.Code, e.Messag
 // Is makes the error of a call that its context ended match the context's own.
 func (e *Error) Is(target error) bool {
 	return target == context.Canceled && e.Code == codes.Canceled ||
-		target == context.DeadlineExceeded && e.Code == codes.DeadlineExceeded
+		target == context.DeadlineExceeded && e.Code == codes.DeadlineExceeded && e.Reason != "JOBS_PENDING"
 }
 
 func typed(err error) error {

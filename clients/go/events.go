@@ -10,16 +10,16 @@ import (
 	"grokd.example/grokd.git/clients/go/grokdv1"
 )
 
-// Stream runs a turn and yields its events, TurnFinished last. If the loop is
-// left or ctx ends, the turn is stopped. In every iterator an error comes last.
+// Stream runs a turn and yields its events, and unless the request has
+// DetachJobs those of its wake-ups. If the loop is left or ctx ends, the turn is
+// stopped. In every iterator an error comes last.
 func (c *Client) Stream(ctx context.Context, request *grokdv1.RunRequest) iter.Seq2[*grokdv1.Event, error] {
 	return sequence(func(visit func(*grokdv1.Event) bool) error {
 		started, err := c.Start(ctx, request)
 		if err != nil {
 			return err
 		}
-		events := &grokdv1.EventsRequest{SessionId: started.SessionId, After: started.Cursor}
-		r := reader{client: c, request: events, turn: started.Turn, visit: visit}
+		r := c.turnReader(started, !request.GetDetachJobs(), visit)
 		defer func() {
 			if !r.hasEnded && (err == nil || isCancellation(ctx, err)) {
 				c.abandon(ctx, started)
@@ -40,7 +40,7 @@ func (c *Client) Follow(ctx context.Context, sessionID string, turn int32) iter.
 			return err
 		}
 		request := &grokdv1.EventsRequest{SessionId: sessionID, After: found.Cursor}
-		return (&reader{client: c, request: request, turn: found.Turn, visit: visit}).read(ctx)
+		return (&reader{client: c, request: request, filter: newTurnFilter(found.Turn, false), visit: visit}).read(ctx)
 	})
 }
 
@@ -65,9 +65,17 @@ func sequence[T any](produce func(visit func(*T) bool) error) iter.Seq2[*T, erro
 type reader struct {
 	client   *Client
 	request  *grokdv1.EventsRequest // Its After moves on.
-	turn     int32                  // If not 0, only this turn's events are visited.
+	filter   *turnFilter            // Nil visits every event.
 	visit    func(*grokdv1.Event) bool
-	hasEnded bool // Whether that turn has.
+	hasEnded bool // Whether the filter's turn has, with its wake-ups.
+}
+
+func (c *Client) turnReader(started *grokdv1.StartResponse, settles bool, visit func(*grokdv1.Event) bool) *reader {
+	request := &grokdv1.EventsRequest{SessionId: started.SessionId, After: started.Cursor}
+	if settles {
+		request.Until = grokdv1.Until_UNTIL_FOREVER // The session is idle while its jobs run.
+	}
+	return &reader{client: c, request: request, filter: newTurnFilter(started.Turn, settles), visit: visit}
 }
 
 func (r *reader) read(ctx context.Context) error {
@@ -77,13 +85,17 @@ func (r *reader) read(ctx context.Context) error {
 		if err == io.EOF {
 			return nil
 		}
+		if err == nil {
+			continue
+		}
 		if err := pace.pauseAfter(ctx, err); err != nil {
 			return err
 		}
 	}
 }
 
-// call returns io.EOF when there is no more to visit.
+// call returns io.EOF when there is no more to visit, and nil if the request
+// has changed.
 func (r *reader) call(ctx context.Context, pace *pacer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -104,11 +116,27 @@ func (r *reader) call(ctx context.Context, pace *pacer) error {
 			r.request.After = event.Sequence
 		}
 		r.request.After = response.Cursor
+		if r.filter != nil && !r.hasEnded && r.filter.shouldAsk(response) {
+			if err := r.windUpIfSettled(ctx); err != nil || r.hasEnded {
+				return err
+			}
+		}
 	}
 }
 
+// windUpIfSettled leaves only the stored events to read, if the turn has settled.
+func (r *reader) windUpIfSettled(ctx context.Context) error {
+	last, err := r.client.Stub.Wait(ctx, &grokdv1.WaitRequest{
+		SessionId: r.request.SessionId, Turn: r.filter.turn, Settled: true, Timeout: durationpb.New(0)})
+	if last.GetEndTime() != nil {
+		r.hasEnded = true
+		r.request.Until = grokdv1.Until_UNTIL_NOW
+	}
+	return err
+}
+
 func (r *reader) deliver(ctx context.Context, event *grokdv1.Event) error {
-	if r.turn != 0 && event.Turn != r.turn {
+	if r.filter != nil && !r.filter.take(event) {
 		return nil
 	}
 	if ctx.Err() != nil {
@@ -120,8 +148,9 @@ func (r *reader) deliver(ctx context.Context, event *grokdv1.Event) error {
 			return err
 		}
 	}
-	r.hasEnded = r.turn != 0 && event.GetTurnFinished() != nil
-	if !r.visit(event) || r.hasEnded {
+	isLast := r.filter != nil && r.filter.isDone
+	r.hasEnded = r.hasEnded || isLast
+	if !r.visit(event) || isLast {
 		return io.EOF
 	}
 	return nil

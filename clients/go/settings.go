@@ -34,8 +34,9 @@ type Settings struct {
 	CAFile string
 	// ClientCert and ClientKey are the PEM files of a certificate to get in by.
 	ClientCert, ClientKey string
-	// RetryFor is how long to wait for a service that has gone away. Zero is a
-	// minute, and a negative value turns retries off.
+	// RetryFor is how long to wait for a service that has gone away. Zero is 150
+	// seconds, which is longer than its turns wait by default. A negative value
+	// turns retries off.
 	RetryFor time.Duration
 }
 
@@ -56,7 +57,7 @@ func (s Settings) withEnvironment() Settings {
 	fill(&s.CAFile, "GROKD_CA_FILE")
 	fill(&s.ClientCert, "GROKD_CLIENT_CERT")
 	fill(&s.ClientKey, "GROKD_CLIENT_KEY")
-	s.RetryFor = cmp.Or(s.RetryFor, time.Minute)
+	s.RetryFor = cmp.Or(s.RetryFor, 150*time.Second)
 	return s
 }
 

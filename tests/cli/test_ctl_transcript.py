@@ -1,4 +1,4 @@
-"""Retractions and searches in a transcript."""
+"""Retractions, searches and background commands in a transcript."""
 
 import pytest
 
@@ -51,4 +51,28 @@ def test_a_search_shows_its_query_and_sources(ctl, recorder):
         "    searched for: zlib release",
         "    https://a.example/",
         "    https://b.example/",
+    ]
+
+
+def test_a_command_in_the_background_is_no_success_until_it_has_ended(ctl, recorder):
+    call = {"tool_call_id": "1"}
+    recorder.script_turn(
+        {"tool_started": {**call, "kind": "execute", "input_json": '{"command": "make"}'}},
+        {"tool_finished": {**call, "in_background": True, "duration": "15s"}},
+        {"command_finished": {**call, "command": "make", "failed": True, "exit_code": 2}},
+        {"command_finished": {"command": "ls", "exit_code": 0}},
+    )
+    assert ctl.ok("events", "s").splitlines()[:4] == [
+        "$ make",
+        "    … running in the background",
+        "✗ exit 2 in the background: make",
+        "✓ done in the background: ls",
+    ]
+
+
+def test_a_terminal_gets_a_notice_of_lost_work_once_and_as_a_complaint(ctl, recorder):
+    notice = {"kind": "NOTICE_KIND_BACKGROUND_KILLED", "message": "ended npm start"}
+    recorder.script_turn({"turn": 0, "notice": notice})
+    assert [line for line in ctl.shown("run", "Go").lines if "npm" in line] == [
+        "grokctl: ended npm start"
     ]

@@ -125,7 +125,7 @@ def test_every_field_of_a_request_has_a_flag(ctl, recorder, work):
 
     [request] = recorder.starts
     unset = set(api.RunRequest.DESCRIPTOR.fields) - {field for field, _ in request.ListFields()}
-    assert {field.name for field in unset} == {"messages", "yield_after"}
+    assert {field.name for field in unset} == {"messages", "yield_after", "detach_jobs"}
     assert (request.timeout.seconds, request.idle_timeout.seconds) == (5400, 120)
     assert (request.access, request.token_budget) == (api.ACCESS_READ_ONLY, 5_000_000_000)
     assert (request.always_approve, request.runtime_context) == (False, False)

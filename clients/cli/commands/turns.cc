@@ -17,6 +17,7 @@
 #include "clients/cli/output/transcript.h"
 #include "clients/cli/output/turn_text.h"
 #include "clients/cli/prompt_input.h"
+#include "clients/cli/turn_watch.h"
 #include "service/base/status_macros.h"
 
 namespace grokd::cli {
@@ -27,6 +28,12 @@ constexpr absl::string_view kNotPending =
 
 // Says on standard error why a turn has not succeeded.
 Exit Conclude(Context& context, const v1::Turn& turn) {
+  if (AwaitsJobs(turn)) {
+    context.Complain(absl::StrCat(
+        "the agent has yet to hear of ",
+        Plural(turn.pending_jobs_size(), "job"), "; see grokctl wait ",
+        ShellWord(turn.session_id()), " --turn ", turn.turn(), " --settled"));
+  }
   if (turn.state() == v1::TURN_STATE_SUCCEEDED) return Exit::kOk;
   if (turn.has_error()) {
     context.Complain(turn.error().message());
@@ -92,6 +99,9 @@ class RunTurn final : public Action {
     options.push_back(Field("--yield-after", "DURATION", wait_,
                             v1::WaitRequest::kTimeoutFieldNumber,
                             "Return after this long, and leave it running"));
+    options.push_back(
+        Switch("--detach-jobs", detaches_jobs_,
+               "Do not wait for the agent's jobs and their wake-ups"));
     options.push_back(Switch("--thoughts", view_.shows_thoughts,
                              "Show the agent's reasoning on a terminal"));
     return options;
@@ -114,6 +124,7 @@ class RunTurn final : public Action {
     ASSIGN_OR_RETURN(const v1::StartResponse started, client.Start(request));
     wait_.set_session_id(started.session_id());
     wait_.set_turn(started.turn());
+    wait_.set_settled(!detaches_jobs_);
 
     // Ctrl-C stops the turn, and its end then comes here as any other does.
     const std::stop_callback stop(view_.stopping, [&] { Stop(client); });
@@ -123,23 +134,10 @@ class RunTurn final : public Action {
 
  private:
   absl::StatusOr<Exit> Attend(Context& context, const Client& client) {
-    const std::stop_token gave_up = give_up_.get_token();
     const bool is_live = context.is_interactive() && !wait_.has_timeout();
-    v1::EventsRequest session;
-    session.set_session_id(wait_.session_id());
-    if (is_live) {
-      EventStream events = client.Follow(session, wait_.turn(), gave_up);
-      RETURN_IF_ERROR(Transcript(context.out(), view_).Show(events));
-    } else if (view_.ask) {
-      session.set_skip_deltas(true);
-      EventStream events = client.Follow(session, wait_.turn(), gave_up);
-      for (const v1::Event& event : events) {
-        if (event.has_approval_requested())
-          view_.ask(event.approval_requested());
-      }
-      RETURN_IF_ERROR(events.status());
-    }
-    ASSIGN_OR_RETURN(const v1::Turn turn, client.Wait(wait_, gave_up));
+    ASSIGN_OR_RETURN(const v1::Turn turn,
+                     WatchTurn(context, client, wait_, is_live, view_,
+                               give_up_.get_token()));
     if (!turn.has_end_time()) ReportPendingApprovals(context, client);
     return is_live ? Conclude(context, turn) : Present(context, turn);
   }
@@ -186,6 +184,7 @@ class RunTurn final : public Action {
 
   NewTurn turn_;
   v1::WaitRequest wait_;
+  bool detaches_jobs_ = false;
   Transcript::Options view_;
   absl::Status stop_failure_;  // Written before `give_up_` is set.
   std::stop_source give_up_;
@@ -221,17 +220,28 @@ class StartTurn final : public Action {
 
 class WaitForTurn final : public SessionAction {
   std::vector<Option> MoreOptions() override {
-    return {Field("--turn", "N", request_, v1::WaitRequest::kTurnFieldNumber,
-                  "This turn, and not the newest"),
-            Field("-t,--timeout", "DURATION", request_,
-                  v1::WaitRequest::kTimeoutFieldNumber,
-                  "Give up after this long, and exit with 124")};
+    return {
+        Field("--turn", "N", request_, v1::WaitRequest::kTurnFieldNumber,
+              "This turn, and not the newest"),
+        Field("-t,--timeout", "DURATION", request_,
+              v1::WaitRequest::kTimeoutFieldNumber,
+              "Give up after this long, and exit with 124"),
+        Field("--settled", "", request_, v1::WaitRequest::kSettledFieldNumber,
+              "Go on through the wake-ups of the agent's jobs, as run does")};
   }
 
   absl::StatusOr<Exit> RunOn(Context& context, const Client& client,
                              const std::string& session_id) override {
     request_.set_session_id(session_id);
-    ASSIGN_OR_RETURN(const v1::Turn turn, client.Wait(request_));
+    if (request_.turn() == 0) {
+      v1::WaitRequest now;
+      now.set_session_id(session_id);
+      now.mutable_timeout();
+      ASSIGN_OR_RETURN(const v1::Turn newest, client.Wait(now));
+      request_.set_turn(newest.turn());
+    }
+    ASSIGN_OR_RETURN(const v1::Turn turn,
+                     WatchTurn(context, client, request_, /*is_live=*/false));
     return Present(context, turn);
   }
 

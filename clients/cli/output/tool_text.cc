@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "clients/cli/output/format.h"
 #include "clients/cli/output/json.h"
+#include "clients/cli/output/safe_text.h"
 #include "google/protobuf/struct.pb.h"
 #include "service/base/times.h"
 
@@ -101,10 +102,20 @@ std::vector<Cell> DescribeEnd(const v1::ToolFinished& end) {
       duration < kNotableDuration ? "" : " after " + FormatElapsed(duration);
   if (end.failed()) {
     shown.emplace_back("✗ " + DescribeFailure(end) + time, Style::kRed);
+  } else if (end.in_background()) {
+    shown.emplace_back("… running in the background", Style::kCyan);
   } else if (!time.empty()) {
     shown.emplace_back("✓ done" + time, Style::kDim);
   }
   return shown;
+}
+
+Cell DescribeEnd(const v1::CommandFinished& end) {
+  const std::string what = " in the background: " + OneLine(end.command());
+  if (!end.failed()) return {"✓ done" + what, Style::kDim};
+  return {end.exit_code() == 0 ? "✗ failed" + what
+                               : absl::StrCat("✗ exit ", end.exit_code(), what),
+          Style::kRed};
 }
 
 std::vector<Cell> DescribePlan(const v1::Plan& plan) {

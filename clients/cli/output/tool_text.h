@@ -18,6 +18,9 @@ std::string SubjectOf(const v1::ToolStarted& call);
 // a search's query and sources, and how it failed. Often nothing.
 std::vector<Cell> DescribeEnd(const v1::ToolFinished& end);
 
+// How a command that ran in the background ended.
+Cell DescribeEnd(const v1::CommandFinished& end);
+
 std::vector<Cell> DescribePlan(const v1::Plan& plan);
 
 }  // namespace grokd::cli

@@ -106,10 +106,9 @@ void Transcript::Show(const v1::Event& event) {
     case v1::Event::kPlan:
       return ShowPlan(event.plan());
     case v1::Event::kNotice:
-      // The turn's end reports an error.
-      if (event.notice().kind() == v1::NOTICE_KIND_ERROR) return;
-      return ShowAside(
-          {"! " + OneLine(event.notice().message()), Style::kYellow});
+      return ShowNotice(event.notice());
+    case v1::Event::kCommandFinished:
+      return ShowAside(DescribeEnd(event.command_finished()));
     case v1::Event::kApprovalRequested:
       return ShowApproval(event.approval_requested());
     case v1::Event::kJobStarted:
@@ -137,6 +136,18 @@ void Transcript::ShowAside(const Cell& line) {
   Begin(Block::kTools);
   last_call_id_.clear();
   out_.Line(line.text, line.style);
+}
+
+void Transcript::ShowNotice(const v1::Notice& notice) {
+  // The turn's end reports an error.
+  if (notice.kind() == v1::NOTICE_KIND_ERROR) return;
+  if (!options_.warn || !TellsOfLostWork(notice)) {
+    return ShowAside({"! " + OneLine(notice.message()), Style::kYellow});
+  }
+  Begin(Block::kTools);
+  last_call_id_.clear();
+  out_.EraseTransient();
+  options_.warn(notice);
 }
 
 void Transcript::ShowApproval(const v1::Approval& approval) {
@@ -259,7 +270,8 @@ void Transcript::ShowEnd(const v1::Turn& turn) {
   // A turn that was stopped in the queue ends in the middle of another.
   if (!turn.has_start_time() && activity_ != "queued") return;
   said_.clear();
-  activity_.clear();
+  activity_ =
+      options_.awaits_jobs && AwaitsJobs(turn) ? "waiting for jobs" : "";
   has_had_deltas_ = false;
   has_printed_message_ = false;
 }

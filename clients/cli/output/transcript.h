@@ -32,6 +32,10 @@ class Transcript {
     std::stop_token stopping;
     // Takes over the terminal for a request, which is otherwise only shown.
     std::function<void(const v1::Approval&)> ask;
+    // Reports a notice of lost work, which is otherwise only shown.
+    std::function<void(const v1::Notice&)> warn;
+    // Whether the stream goes on through the wake-ups of a turn's jobs.
+    bool awaits_jobs = false;
   };
 
   Transcript(Output& out, Options options);
@@ -56,6 +60,7 @@ class Transcript {
 
   void Show(const v1::Event& event);
   void ShowAside(const Cell& line);
+  void ShowNotice(const v1::Notice& notice);
   void ShowApproval(const v1::Approval& approval);
   void ShowPrompt(const std::string& prompt);
   void ShowMessage(const v1::MessageComplete& message);

@@ -55,9 +55,24 @@ std::string DescribeElapsed(const v1::Turn& turn) {
   return FormatElapsed(end - FromProto(turn.start_time()));
 }
 
+bool AwaitsJobs(const v1::Turn& turn) {
+  return turn.state() == v1::TURN_STATE_SUCCEEDED &&
+         !turn.pending_jobs().empty();
+}
+
+bool TellsOfLostWork(const v1::Notice& notice) {
+  return notice.kind() == v1::NOTICE_KIND_BACKGROUND_KILLED ||
+         notice.kind() == v1::NOTICE_KIND_WAKE_UP_DROPPED;
+}
+
 void PrintSummary(Output& out, const v1::Turn& turn) {
   const Look look = LookOf(turn.state());
-  out.Print(absl::StrCat(look.mark, " ", EnumName(turn.state())), look.style);
+  if (AwaitsJobs(turn)) {
+    out.Print("… " + Plural(turn.pending_jobs_size(), "job") + " pending",
+              Style::kCyan);
+  } else {
+    out.Print(absl::StrCat(look.mark, " ", EnumName(turn.state())), look.style);
+  }
   std::string facts;
   for (const std::string& fact :
        {DescribeElapsed(turn), DescribeUsage(turn.usage()),

@@ -7,6 +7,7 @@
 
 #include "clients/cli/output/output.h"
 #include "clients/cli/output/table.h"
+#include "grokd/v1/event.pb.h"
 #include "grokd/v1/session.pb.h"
 
 namespace grokd::cli {
@@ -19,6 +20,12 @@ std::string DescribeUsage(const v1::Usage& usage);
 
 // How long the turn ran, or has run. Empty if it has not started.
 std::string DescribeElapsed(const v1::Turn& turn);
+
+// Whether the turn succeeded, but its jobs have yet to wake the session.
+bool AwaitsJobs(const v1::Turn& turn);
+
+// Whether the notice says that a command was ended, or a wake-up dropped.
+bool TellsOfLostWork(const v1::Notice& notice);
 
 // One line: the state, time, usage and session.
 void PrintSummary(Output& out, const v1::Turn& turn);

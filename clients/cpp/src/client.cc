@@ -39,6 +39,7 @@ absl::StatusOr<v1::Turn> Client::Run(v1::RunRequest request,
                                      const std::stop_token& stop) const {
   if (stop.stop_requested()) return absl::CancelledError("no turn was started");
   v1::WaitRequest wait;
+  wait.set_settled(!request.detach_jobs());
   if (request.has_yield_after()) {
     *wait.mutable_timeout() = request.yield_after();
   }
@@ -55,6 +56,8 @@ absl::StatusOr<v1::Turn> Client::RunAsking(
     absl::FunctionRef<v1::Decision(const v1::Approval&)> decide,
     const std::stop_token& stop) const {
   request.set_ask_approval(true);
+  v1::WaitRequest wait;
+  wait.set_settled(!request.detach_jobs());
   EventStream events = Stream(std::move(request), stop);
   for (const v1::Event& event : events) {
     if (!event.has_approval_requested()) continue;
@@ -65,7 +68,6 @@ absl::StatusOr<v1::Turn> Client::RunAsking(
     RETURN_IF_ERROR(Approve(answer).status());
   }
   RETURN_IF_ERROR(events.status());
-  v1::WaitRequest wait;
   wait.set_session_id(events.session_id());
   wait.set_turn(events.turn());
   return Wait(std::move(wait), stop);
@@ -89,20 +91,25 @@ absl::StatusOr<v1::Turn> Client::Wait(v1::WaitRequest request,
   absl::Duration left = request.has_timeout() ? ToDuration(request.timeout())
                                               : absl::InfiniteDuration();
   const absl::Time deadline = absl::Now() + left;
+  const bool settles = request.settled();
   while (true) {
-    // Which turn is the newest is settled first, as a retry might find another.
-    const absl::Duration slice = std::min(
-        left, request.turn() == 0 ? absl::ZeroDuration() : kLongestWait);
+    // Which turn is the newest is found first, as a retry might find another.
+    const bool is_named = request.turn() != 0;
+    const absl::Duration slice =
+        std::min(left, is_named ? kLongestWait : absl::ZeroDuration());
+    request.set_settled(settles && is_named);
     *request.mutable_timeout() =
         TimeUtil::NanosecondsToDuration(absl::ToInt64Nanoseconds(slice));
     ASSIGN_OR_RETURN(v1::Turn turn,
                      Call(&Stub::Wait, request, {.stop = stop, .retry = true}));
     left = deadline - absl::Now();
-    if (turn.has_end_time() || left <= absl::ZeroDuration()) {
+    if (!is_named) request.set_turn(turn.turn());
+    if (request.settled() == settles &&
+        (turn.has_end_time() || left <= absl::ZeroDuration())) {
       RETURN_IF_ERROR(internal::MakeWhole(*this, turn, stop));
       return turn;
     }
-    request.set_turn(turn.turn());
+    left = std::max(left, absl::ZeroDuration());
   }
 }
 

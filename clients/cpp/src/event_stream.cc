@@ -7,6 +7,7 @@
 
 #include "clients/cpp/src/connection.h"
 #include "clients/cpp/src/payloads.h"
+#include "clients/cpp/src/turn_filter.h"
 #include "grokd/v1/grok_service.grpc.pb.h"
 #include "service/base/status_macros.h"
 
@@ -50,17 +51,18 @@ class EventStream::Reader {
   // Starts a turn, and makes this its stream.
   absl::Status Start(v1::RunRequest run) {
     if (stop_.stop_requested()) return Cancel();
+    const bool settles = !run.detach_jobs();
     ASSIGN_OR_RETURN(const v1::StartResponse started,
                      client_.Start(std::move(run)));
     request_.set_session_id(started.session_id());
     request_.set_after(started.cursor());
-    turn_ = started.turn();
+    Select(started.turn(), settles);
     owns_turn_ = true;
     return absl::OkStatus();
   }
 
   // Makes this the stream of a turn that exists.
-  absl::Status Join(int number) {
+  absl::Status Join(int number, bool settles) {
     v1::WaitRequest now;
     now.set_session_id(request_.session_id());
     now.set_turn(number);
@@ -69,8 +71,7 @@ class EventStream::Reader {
                      client_.Call(&v1::GrokService::Stub::Wait, now,
                                   {.stop = stop_, .retry = true}));
     request_.set_after(std::max(request_.after(), turn.cursor()));
-    request_.set_until(v1::UNTIL_IDLE);
-    turn_ = turn.turn();
+    Select(turn.turn(), settles);
     return absl::OkStatus();
   }
 
@@ -96,13 +97,20 @@ class EventStream::Reader {
  private:
   friend class EventStream;
 
+  void Select(int turn, bool settles) {
+    turn_ = turn;
+    filter_.emplace(turn, settles);
+    // The session is idle while its jobs run.
+    request_.set_until(settles ? v1::UNTIL_FOREVER : v1::UNTIL_IDLE);
+  }
+
   // The batch's next event, unless it is another turn's or cannot be fetched.
   const v1::Event* Take() {
     v1::Event& event = *batch_.mutable_events(taken_++);
-    if (turn_ != 0 && event.turn() != turn_) return nullptr;
+    if (filter_ && !filter_->Take(event)) return nullptr;
     if (event.truncated() && !Fetch(event)) return nullptr;
     request_.set_after(event.sequence());
-    if (turn_ != 0 && event.has_turn_finished()) End(absl::OkStatus());
+    if (filter_ && filter_->is_done()) End(absl::OkStatus());
     return &event;
   }
 
@@ -117,6 +125,12 @@ class EventStream::Reader {
 
   void ReadBatch() {
     request_.set_after(std::max(request_.after(), batch_.cursor()));
+    if (request_.until() == v1::UNTIL_FOREVER && filter_ &&
+        filter_->ShouldAsk(batch_)) {
+      const absl::Status status = WindUpIfSettled();
+      if (!stop_.stop_requested()) EndIfFailed(status);
+      if (!status.ok()) return;
+    }
     if (!subscription_) subscription_.emplace(client_, request_, stop_);
     taken_ = 0;
     if (subscription_->Read(batch_)) return retries_.Reset();
@@ -125,6 +139,23 @@ class EventStream::Reader {
     subscription_.reset();
     const auto end = retries_.Conclude(status, {.stop = stop_, .retry = true});
     if (end && !stop_.stop_requested()) End(*end);
+  }
+
+  // If the turn has settled, only the events that are stored are left to read.
+  absl::Status WindUpIfSettled() {
+    v1::WaitRequest now;
+    now.set_session_id(request_.session_id());
+    now.set_turn(turn_);
+    now.set_settled(true);
+    now.mutable_timeout();
+    ASSIGN_OR_RETURN(const v1::Turn last,
+                     client_.Call(&v1::GrokService::Stub::Wait, now,
+                                  {.stop = stop_, .retry = true}));
+    if (last.has_end_time()) {
+      request_.set_until(v1::UNTIL_NOW);
+      subscription_.reset();
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Cancel() const {
@@ -143,6 +174,7 @@ class EventStream::Reader {
   const std::stop_token stop_;
   Client::Connection::Retries retries_;
   int turn_ = 0;
+  std::optional<internal::TurnFilter> filter_;
   bool owns_turn_ = false;
 
   std::optional<Subscription> subscription_;
@@ -184,7 +216,14 @@ EventStream Client::Stream(v1::RunRequest request,
 EventStream Client::Follow(v1::EventsRequest request, int turn,
                            const std::stop_token& stop) const {
   EventStream stream = Events(std::move(request), stop);
-  stream.reader_->EndIfFailed(stream.reader_->Join(turn));
+  stream.reader_->EndIfFailed(stream.reader_->Join(turn, /*settles=*/false));
+  return stream;
+}
+
+EventStream Client::FollowSettled(v1::EventsRequest request, int turn,
+                                  const std::stop_token& stop) const {
+  EventStream stream = Events(std::move(request), stop);
+  stream.reader_->EndIfFailed(stream.reader_->Join(turn, /*settles=*/true));
   return stream;
 }
 

@@ -8,6 +8,7 @@ import * as v1 from "./gen/index.js";
 import { Backoff, BRIEF_MS, Patience } from "./retry.js";
 import { resolveEndpoint, type Settings } from "./settings.js";
 import { openTransport } from "./transport.js";
+import { TurnFilter } from "./turn_filter.js";
 
 export interface CallOptions {
   /** Aborting it makes the call throw the signal's reason. */
@@ -24,7 +25,8 @@ type EventsInit = MessageInitShape<typeof v1.EventsRequestSchema>;
 type WaitInit = MessageInitShape<typeof v1.WaitRequestSchema>;
 type Payload = v1.ReadPayloadRequest["payload"];
 
-const DEFAULT_RETRY_MS = 60_000;
+// By default a turn outlives its service by 2 minutes, and this is longer.
+const DEFAULT_RETRY_MS = 150_000;
 // How long a cancelled caller waits for an answer from Start or Stop.
 const GRACE_MS = 10_000;
 
@@ -56,20 +58,23 @@ export class Client {
     this.#transport.close();
   }
 
-  /** Runs a turn to its end, or until `yieldAfter`. Aborting stops the turn. */
+  /**
+   * Runs a turn to its end, or until `yieldAfter`. Aborting stops the turn. Unless the request has
+   * `detachJobs`, it goes on through the wake-ups that the turn's jobs cause, and gives the last.
+   */
   async run(request: RunInit, { onApproval, ...options }: RunOptions = {}): Promise<v1.Turn> {
     if (onApproval) return this.#runAsking(request, onApproval, options);
     const { sessionId, turn } = await this.start(request, options);
     const timeout = typeof request === "string" ? undefined : request.yieldAfter;
     try {
-      return await this.wait({ sessionId, turn, timeout }, options);
+      return await this.wait({ sessionId, turn, timeout, settled: settles(request) }, options);
     } catch (error) {
       if (options.signal?.aborted) await this.#abandon(sessionId, turn);
       throw error;
     }
   }
 
-  /** Runs a turn and yields its events, `turnFinished` last. Aborting or leaving stops the turn. */
+  /** Runs a turn and yields its events and its wake-ups'. Aborting or leaving stops the turn. */
   stream(request: RunInit, options: CallOptions = {}): AsyncIterableIterator<v1.Event> {
     return flatten(this.#ownedBatches(request, options), options.signal);
   }
@@ -97,7 +102,7 @@ export class Client {
     return started;
   }
 
-  /** A turn, by default the newest, when it has ended or after `timeout`. */
+  /** A turn, by default the newest, when it has ended or `settled`, or after `timeout`. */
   async wait(request: WaitInit, options: CallOptions = {}): Promise<v1.Turn> {
     const turn = await this.#patience.retry(() => this.stub.wait(request, options), options.signal);
     return this.#wholeTurn(turn, options);
@@ -113,7 +118,7 @@ export class Client {
 
   /** Yields the events of a session, or of the feed, with no gap and no repeat. */
   events(request: EventsInit, options: CallOptions = {}): AsyncIterableIterator<v1.Event> {
-    return flatten(this.#batches(request, 0, options), options.signal);
+    return flatten(this.#batches(request, undefined, options), options.signal);
   }
 
   /** Yields the sessions of every page, newest first. */
@@ -145,16 +150,17 @@ export class Client {
     const { sessionId, turn, cursor } = await this.start({ ...fields, askApproval: true }, options);
     try {
       const selection = { sessionId, after: cursor, skipDeltas: true };
-      for await (const events of this.#batches(selection, turn, options)) {
+      const filter = new TurnFilter(turn, settles(request));
+      for await (const events of this.#batches(selection, filter, options)) {
         for (const { kind } of events) {
           if (kind.case !== "approvalRequested") continue;
           const { approvalId } = kind.value;
           const decision = await onApproval(kind.value);
           const approve = () => this.stub.approve({ sessionId, approvalId, decision }, options);
-          await this.#patience.retry(approve, options.signal).catch(unlessSettled);
+          await this.#patience.retry(approve, options.signal).catch(unlessAnswered);
         }
       }
-      return await this.wait({ sessionId, turn }, options);
+      return await this.wait({ sessionId, turn, settled: filter.settles }, options);
     } catch (error) {
       if (!(error instanceof GrokdError)) await this.#abandon(sessionId, turn);
       throw error;
@@ -178,7 +184,8 @@ export class Client {
     const { sessionId, turn, cursor } = await this.start(request, options);
     let isWanted = false;
     try {
-      yield* this.#batches({ sessionId, after: cursor }, turn, options);
+      const filter = new TurnFilter(turn, settles(request));
+      yield* this.#batches({ sessionId, after: cursor }, filter, options);
       isWanted = true;
     } catch (error) {
       isWanted = error instanceof GrokdError;
@@ -191,31 +198,40 @@ export class Client {
   async *#followedBatches(sessionId: string, turn: number | undefined, options: CallOptions) {
     const look = () => this.stub.wait({ sessionId, turn, timeout: {} }, options);
     const found = await this.#patience.retry(look, options.signal);
-    yield* this.#batches({ sessionId, after: found.cursor }, found.turn, options);
+    yield* this.#batches({ sessionId, after: found.cursor }, new TurnFilter(found.turn), options);
   }
 
-  /** The events of `turn` up to its end, or all that `init` asks for if `turn` is 0. */
-  async *#batches(init: EventsInit, turn: number, { signal }: CallOptions) {
+  /** The events that `filter` picks, or with none all that `init` asks for. */
+  async *#batches(init: EventsInit, filter: TurnFilter | undefined, { signal }: CallOptions) {
     const request = { ...create(v1.EventsRequestSchema, init) };
+    // The session is idle while its jobs run.
+    if (filter?.settles) request.until = v1.Until.FOREVER;
     const backoff = new Backoff(this.#patience);
     for (;;) {
       // Connect does not end a call when its reader leaves.
       const left = new AbortController();
       const call = { signal: signal ? AbortSignal.any([signal, left.signal]) : left.signal };
       try {
+        let hasSettled = false;
         for await (const response of this.stub.events(request, call)) {
           backoff.noteAnswer();
-          const events = turn ? response.events.filter((e) => e.turn === turn) : response.events;
+          const events = filter ? filter.take(response) : response.events;
           // ReadPayload has none of the feed's events.
           for (const event of request.sessionId ? events.filter((e) => e.truncated) : []) {
             const payload: Payload = { case: "sequence", value: event.sequence };
             restore(event, await this.#read(request.sessionId, payload, call));
           }
           yield events;
-          if (turn && events.at(-1)?.kind.case === "turnFinished") break;
+          if (filter?.isDone) return;
           request.after = response.cursor;
+          if (request.until !== v1.Until.FOREVER || !filter?.shouldAsk(response)) continue;
+          const { sessionId } = request;
+          const now = { sessionId, turn: filter.turn, settled: true, timeout: {} };
+          hasSettled = (await this.stub.wait(now, call)).endTime !== undefined;
+          if (hasSettled) break;
         }
-        return;
+        if (!hasSettled) return;
+        request.until = v1.Until.NOW; // Only the events that are stored are left to read.
       } catch (error) {
         await backoff.pauseAfter(error, signal);
       } finally {
@@ -251,8 +267,12 @@ export class Client {
   }
 }
 
+function settles(request: RunInit): boolean {
+  return typeof request === "string" || !request.detachJobs;
+}
+
 /** A request may have expired, or been answered by another caller or an earlier attempt. */
-function unlessSettled(error: unknown): void {
+function unlessAnswered(error: unknown): void {
   if (!(error instanceof GrokdError) || error.reason !== "APPROVAL_NOT_PENDING") throw error;
 }
 

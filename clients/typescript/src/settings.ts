@@ -18,7 +18,7 @@ export interface Settings {
   /** A PEM file with a certificate to get in by. It needs `clientKey`. */
   clientCert?: string;
   clientKey?: string;
-  /** How long to wait for a service that has gone away. Default: a minute. */
+  /** How long to wait for a service that has gone away. Default: 150 seconds. */
   retryMs?: number;
 }
 

@@ -43,7 +43,10 @@ class Client {
   static absl::StatusOr<Client> Connect(
       const ClientSettings& settings = ClientSettings::FromEnvironment());
 
-  // Runs a turn, and returns it when it has ended or after `yield_after`.
+  // These three go on through the wake-ups that the turn's jobs cause, unless
+  // the request has `detach_jobs`.
+
+  // Runs a turn, and returns the last one at the end or after `yield_after`.
   // `stop` stops the turn, and gives CANCELLED once its processes are gone.
   absl::StatusOr<v1::Turn> Run(v1::RunRequest request,
                                const std::stop_token& stop = {}) const;
@@ -55,15 +58,15 @@ class Client {
       absl::FunctionRef<v1::Decision(const v1::Approval&)> decide,
       const std::stop_token& stop = {}) const;
 
-  // Runs a turn and gives its events, the last of which is `turn_finished`.
-  // `stop` stops the turn, and so does destroying the stream before then.
+  // Runs a turn and gives its events, with a `turn_finished` for each turn.
+  // `stop` stops the turn, and so does destroying the stream before its end.
   EventStream Stream(v1::RunRequest request,
                      const std::stop_token& stop = {}) const;
 
   // Starts a turn, with a random `request_id` if it has none.
   absl::StatusOr<v1::StartResponse> Start(v1::RunRequest request) const;
 
-  // These three watch, and never stop a turn.
+  // These four watch, and never stop a turn.
   absl::StatusOr<v1::Turn> Wait(v1::WaitRequest request,
                                 const std::stop_token& stop = {}) const;
   EventStream Events(v1::EventsRequest request,
@@ -72,6 +75,9 @@ class Client {
   // may be left at 0, and `until` is ignored.
   EventStream Follow(v1::EventsRequest request, int turn,
                      const std::stop_token& stop = {}) const;
+  // The same, and then those of its jobs and wake-ups, as Stream gives them.
+  EventStream FollowSettled(v1::EventsRequest request, int turn,
+                            const std::stop_token& stop = {}) const;
 
   // Retried only if it names its turn, or it might hit the next one.
   absl::StatusOr<v1::StopResponse> Stop(const v1::StopRequest& request) const;

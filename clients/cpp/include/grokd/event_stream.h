@@ -53,7 +53,7 @@ class EventStream {
 
   // The session, which is empty for the feed.
   const std::string& session_id() const;
-  // The one turn that the stream follows, or 0.
+  // The turn that the stream follows, or 0. Its wake-ups have other numbers.
   int turn() const;
   // Pass this as `after` to go on from the last event that Next returned.
   int64_t cursor() const;

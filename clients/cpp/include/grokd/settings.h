@@ -32,7 +32,8 @@ struct ClientSettings {
   std::string client_key;   // GROKD_CLIENT_KEY.
 
   // How long a call goes on retrying a service that has become unavailable.
-  absl::Duration patience = absl::Seconds(60);
+  // By default a turn outlives its service by 2 minutes, and this is longer.
+  absl::Duration patience = absl::Seconds(150);
   // The same, for a service that has never answered this client.
   absl::Duration first_patience = absl::Seconds(2);
 };

@@ -45,29 +45,38 @@ class AsyncClient:
     ) -> v1.Turn:
         """Runs a turn to its end, or until `yield_after`. Cancelling stops the turn.
 
+        Unless the request has `detach_jobs`, it goes on through the wake-ups that the turn's jobs
+        cause, and returns the last of them.
+
         With `on_approval`, which decides on each tool call that needs it, it runs to its end.
         """
         if on_approval:
             return await self._run_asking(request, on_approval)
         async with self._own(request) as started:
-            return await self.wait(started.session_id, started.turn, _protocol.yield_after(request))
+            timeout, settled = _protocol.yield_after(request), _protocol.settles(request)
+            return await self.wait(started.session_id, started.turn, timeout, settled=settled)
 
     def stream(self, request: str | v1.RunRequest) -> AsyncGenerator[v1.Event, None]:
-        """Runs a turn and yields its events, `turn_finished` last.
+        """Runs a turn and yields its events and those of its wake-ups.
 
         Leaving early stops the turn: at once under `contextlib.aclosing`, and otherwise when the
         iterator is collected or the client is closed.
         """
-        return self._events(self._own(request))
+        return self._events(self._own(request), _protocol.settles(request))
 
     async def start(self, request: str | v1.RunRequest) -> v1.StartResponse:
         """Starts a turn that goes on whatever becomes of the caller."""
         prepared = _protocol.start_request(request)
         return await self._retry(lambda: self.stub.Start(prepared))
 
-    async def wait(self, session_id: str, turn: int = 0, timeout: float | None = None) -> v1.Turn:
-        """A turn, by default the newest, when it has ended or after `timeout` seconds."""
-        request = _protocol.wait_request(session_id, turn, timeout)
+    async def wait(
+        self, session_id: str, turn: int = 0, timeout: float | None = None, *, settled: bool = False
+    ) -> v1.Turn:
+        """A turn, by default the newest, when it has ended or after `timeout` seconds.
+
+        With `settled` it goes on through the wake-ups that the turn's jobs cause, as `run` does.
+        """
+        request = _protocol.wait_request(session_id, turn, timeout, settled)
         return await self._whole_turn(await self._retry(lambda: self.stub.Wait(request)))
 
     def follow(self, session_id: str, turn: int = 0) -> AsyncGenerator[v1.Event, None]:
@@ -103,15 +112,16 @@ class AsyncClient:
             query.page_token = page.next_page_token
 
     async def _run_asking(self, request: str | v1.RunRequest, on_approval: Approver) -> v1.Turn:
+        settles = _protocol.settles(request)
         async with self._own(_protocol.asking(request)) as started:
-            async with aclosing(self._events(nullcontext(started))) as events:
+            async with aclosing(self._events(nullcontext(started), settles)) as events:
                 async for event in events:
                     if event.HasField("approval_requested"):
                         asked = event.approval_requested
                         answer = _protocol.approve_request(started, asked, await on_approval(asked))
-                        with _protocol.unless_settled():
+                        with _protocol.unless_answered():
                             await self._retry(partial(self.stub.Approve, answer))
-            return await self.wait(started.session_id, started.turn)
+            return await self.wait(started.session_id, started.turn, settled=settles)
 
     @asynccontextmanager
     async def _own(self, request: str | v1.RunRequest) -> AsyncIterator[v1.StartResponse]:
@@ -155,25 +165,27 @@ class AsyncClient:
         yield await self._retry(lambda: self.stub.Wait(request))
 
     async def _events(
-        self, source: AbstractAsyncContextManager[_protocol.Source]
+        self, source: AbstractAsyncContextManager[_protocol.Source], settles: bool = False
     ) -> AsyncGenerator[v1.Event, None]:
         """The only code that runs for each event. Another layer would show in the benchmark."""
         async with source as opened:
-            request, turn = _protocol.selection(opened)
-            async with aclosing(self._responses(request)) as responses:
-                async for response in responses:
-                    if _protocol.needs_no_care(response, turn):
-                        for event in response.events:
-                            yield event
+            selection = _protocol.Selection(opened, settles)
+            request = selection.request
+            while True:
+                async with aclosing(self._responses(request)) as responses:
+                    async for response in responses:
+                        if response.truncated and request.session_id:  # The feed has no payloads.
+                            for event in selection.take(response):
+                                yield await self._whole_event(request, event)
+                        else:
+                            for event in selection.take(response):
+                                yield event
+                        if selection.is_done:
+                            return
+                        if await self._has_settled(selection.question(response)):
+                            selection.wind_up(response)
+                            break
                     else:
-                        for event in response.events:
-                            if turn and event.turn != turn:
-                                continue
-                            if event.truncated and request.session_id:  # The feed has no payloads.
-                                payload = _protocol.event_payload(request, event)
-                                _protocol.restore(event, await self._read(payload))
-                            yield event
-                    if _protocol.ends_turn(response, turn):
                         return
 
     async def _responses(
@@ -192,6 +204,17 @@ class AsyncClient:
                 await asyncio.sleep(backoff.delay_after(error))
             finally:
                 call.cancel()
+
+    async def _has_settled(self, question: v1.WaitRequest | None) -> bool:
+        if question is None:
+            return False
+        last: v1.Turn = await self._retry(partial(self.stub.Wait, question))
+        return last.HasField("end_time")
+
+    async def _whole_event(self, request: v1.EventsRequest, event: v1.Event) -> v1.Event:
+        if event.truncated:
+            _protocol.restore(event, await self._read(_protocol.event_payload(request, event)))
+        return event
 
     async def _whole_turn(self, turn: v1.Turn) -> v1.Turn:
         if turn.truncated:

@@ -48,25 +48,34 @@ class Client:
     def run(self, request: str | v1.RunRequest, on_approval: Approver | None = None) -> v1.Turn:
         """Runs a turn to its end, or until `yield_after`. KeyboardInterrupt stops the turn.
 
+        Unless the request has `detach_jobs`, it goes on through the wake-ups that the turn's jobs
+        cause, and returns the last of them.
+
         With `on_approval`, which decides on each tool call that needs it, it runs to its end.
         """
         if on_approval:
             return self._run_asking(request, on_approval)
         with self._own(request) as started:
-            return self.wait(started.session_id, started.turn, _protocol.yield_after(request))
+            timeout, settled = _protocol.yield_after(request), _protocol.settles(request)
+            return self.wait(started.session_id, started.turn, timeout, settled=settled)
 
     def stream(self, request: str | v1.RunRequest) -> Generator[v1.Event, None, None]:
-        """Runs a turn and yields its events, `turn_finished` last. Leaving early stops the turn."""
-        return self._events(self._own(request))
+        """Runs a turn and yields its events and those of its wake-ups. Leaving early stops it."""
+        return self._events(self._own(request), _protocol.settles(request))
 
     def start(self, request: str | v1.RunRequest) -> v1.StartResponse:
         """Starts a turn that goes on whatever becomes of the caller."""
         prepared = _protocol.start_request(request)
         return self._retry(lambda: self.stub.Start(prepared))
 
-    def wait(self, session_id: str, turn: int = 0, timeout: float | None = None) -> v1.Turn:
-        """A turn, by default the newest, when it has ended or after `timeout` seconds."""
-        request = _protocol.wait_request(session_id, turn, timeout)
+    def wait(
+        self, session_id: str, turn: int = 0, timeout: float | None = None, *, settled: bool = False
+    ) -> v1.Turn:
+        """A turn, by default the newest, when it has ended or after `timeout` seconds.
+
+        With `settled` it goes on through the wake-ups that the turn's jobs cause, as `run` does.
+        """
+        request = _protocol.wait_request(session_id, turn, timeout, settled)
         return self._whole_turn(self._retry(lambda: self.stub.Wait(request)))
 
     def follow(self, session_id: str, turn: int = 0) -> Generator[v1.Event, None, None]:
@@ -98,15 +107,16 @@ class Client:
             query.page_token = page.next_page_token
 
     def _run_asking(self, request: str | v1.RunRequest, on_approval: Approver) -> v1.Turn:
+        settles = _protocol.settles(request)
         with self._own(_protocol.asking(request)) as started:
-            with closing(self._events(nullcontext(started))) as events:
+            with closing(self._events(nullcontext(started), settles)) as events:
                 for event in events:
                     if event.HasField("approval_requested"):
                         asked = event.approval_requested
                         answer = _protocol.approve_request(started, asked, on_approval(asked))
-                        with _protocol.unless_settled():
+                        with _protocol.unless_answered():
                             self._retry(partial(self.stub.Approve, answer))
-            return self.wait(started.session_id, started.turn)
+            return self.wait(started.session_id, started.turn, settled=settles)
 
     @contextmanager
     def _own(self, request: str | v1.RunRequest) -> Iterator[v1.StartResponse]:
@@ -150,24 +160,26 @@ class Client:
         yield self._retry(lambda: self.stub.Wait(request))
 
     def _events(
-        self, source: AbstractContextManager[_protocol.Source]
+        self, source: AbstractContextManager[_protocol.Source], settles: bool = False
     ) -> Generator[v1.Event, None, None]:
         """The only code that runs for each event. Another layer would show in the benchmark."""
         with source as opened:
-            request, turn = _protocol.selection(opened)
-            with closing(self._responses(request)) as responses:
-                for response in responses:
-                    if _protocol.needs_no_care(response, turn):
-                        yield from response.events
+            selection = _protocol.Selection(opened, settles)
+            request = selection.request
+            while True:
+                with closing(self._responses(request)) as responses:
+                    for response in responses:
+                        if response.truncated and request.session_id:  # The feed has no payloads.
+                            for event in selection.take(response):
+                                yield self._whole_event(request, event)
+                        else:
+                            yield from selection.take(response)
+                        if selection.is_done:
+                            return
+                        if self._has_settled(selection.question(response)):
+                            selection.wind_up(response)
+                            break
                     else:
-                        for event in response.events:
-                            if turn and event.turn != turn:
-                                continue
-                            if event.truncated and request.session_id:  # The feed has no payloads.
-                                payload = _protocol.event_payload(request, event)
-                                _protocol.restore(event, self._read(payload))
-                            yield event
-                    if _protocol.ends_turn(response, turn):
                         return
 
     def _responses(self, request: v1.EventsRequest) -> Generator[v1.EventsResponse, None, None]:
@@ -187,6 +199,17 @@ class Client:
                 # An earlier error's traceback would keep it until the interpreter exits, when its
                 # destructor can wait for ever for a lock that gRPC's halted thread holds.
                 del call
+
+    def _has_settled(self, question: v1.WaitRequest | None) -> bool:
+        if question is None:
+            return False
+        last: v1.Turn = self._retry(partial(self.stub.Wait, question))
+        return last.HasField("end_time")
+
+    def _whole_event(self, request: v1.EventsRequest, event: v1.Event) -> v1.Event:
+        if event.truncated:
+            _protocol.restore(event, self._read(_protocol.event_payload(request, event)))
+        return event
 
     def _whole_turn(self, turn: v1.Turn) -> v1.Turn:
         if turn.truncated:

@@ -31,8 +31,8 @@ class Settings:
     client_cert: str = ""
     """A PEM file with a certificate to get in by. It needs `client_key`."""
     client_key: str = ""
-    retry_seconds: float = 60
-    """How long to wait for a service that has gone away."""
+    retry_seconds: float = 150
+    """How long to wait for a service that has gone away. Its turns wait 2 minutes by default."""
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,10 @@ class ResourceExhaustedError(GrokdError):
     """The queue is full, the request is too large, or the service stayed overloaded."""
 
 
+class DeadlineExceededError(GrokdError):
+    """The call's deadline has passed, or the turn's `timeout` has while its jobs ran."""
+
+
 class UnavailableError(GrokdError):
     """The service is draining or cannot be reached."""
 
@@ -78,6 +82,7 @@ _CLASSES = {
     grpc.StatusCode.FAILED_PRECONDITION: FailedPreconditionError,
     grpc.StatusCode.OUT_OF_RANGE: OutOfRangeError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: ResourceExhaustedError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineExceededError,
     grpc.StatusCode.UNAVAILABLE: UnavailableError,
     grpc.StatusCode.UNAUTHENTICATED: UnauthenticatedError,
     grpc.StatusCode.PERMISSION_DENIED: PermissionDeniedError,
