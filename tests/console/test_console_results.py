@@ -4,9 +4,12 @@ import json
 import shlex
 
 import pytest
+from google.protobuf import json_format
 from playwright.sync_api import expect
 
+from harness import api
 from harness.model import answer, shell, tool
+from harness.web import GRPC_WEB, frame
 
 BROKEN_OFF = {"text": ["The answer is 41. ", "I will delete"], "then": "cut"}
 
@@ -83,3 +86,32 @@ def test_a_change_of_only_the_final_newline_has_a_diff(real, model, new_tab, wor
     diff = new_tab(real).sign_in().open("sessions", "s").transcript.locator(".diff")
 
     expect(diff.locator("pre")).to_have_text(["a", "- b", "\\ No newline at end of file", "+ b"])
+
+
+def test_a_command_in_the_background_shows_its_real_end(service, tab):
+    service.Run(prompt="end", session_id="s")
+    events = []
+    for name in ("make", "serve"):
+        events += [
+            {"tool_started": {"tool_call_id": name, "name": name}},
+            {"tool_finished": {"tool_call_id": name, "in_background": True}},
+        ]
+    exit = {"tool_call_id": "make", "command": "make", "failed": True, "exit_code": 2}
+    ending = {"turn": 1, "state": "TURN_STATE_SUCCEEDED", "pending_jobs": ["a"]}
+    events += [{"command_finished": exit}, {"turn_finished": ending}]
+    log = json_format.ParseDict({"events": events, "caught_up": True}, api.EventsResponse())
+    bodies = [frame(log.SerializeToString())]
+
+    def answer_once(route):
+        request = api.EventsRequest.FromString(route.request.post_data_buffer[5:])
+        if not request.session_id:
+            route.continue_()
+        elif bodies:
+            route.fulfill(headers=GRPC_WEB, body=bodies.pop())
+
+    tab.page.route("**/Events", answer_once)
+    transcript = tab.open("sessions", "s").transcript
+
+    expect(transcript.locator(".tool .badge")).to_have_text(["Exit 2", "In background"])
+    expect(transcript.locator(".note.bad")).to_have_text("Background command exited with 2: make")
+    expect(transcript.locator(".ending")).to_contain_text("1 job pending")

@@ -55,8 +55,10 @@ function describeFailure(stopReason: v1.StopReason, { kind }: v1.TurnError): str
 
 function EndingView({ turn }: { turn: v1.Turn }) {
   const { startTime, endTime, error, stopReason } = turn;
+  const pending = turn.pendingJobs.length;
   const facts = [
     `Turn ${turn.turn}`,
+    pending > 0 && `${pending} ${pending === 1 ? "job" : "jobs"} pending`,
     error && describeFailure(stopReason, error),
     startTime && endTime && exactSpan(timestampMs(endTime) - timestampMs(startTime)),
     spend(turn.usage),

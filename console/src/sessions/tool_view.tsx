@@ -25,18 +25,16 @@ export function argumentsOf(inputJson: string): Map<string, string> {
   }
 }
 
-function Outcome({ call: { end, isWaiting } }: { call: ToolCall }) {
+function Outcome({ call: { end, exit, isWaiting } }: { call: ToolCall }) {
   if (!end) return <Badge state={isWaiting ? "NEEDS_APPROVAL" : "RUNNING"} />;
-  const failure = end.interrupted
-    ? "Interrupted"
-    : end.exitCode
-      ? `Exit ${end.exitCode}`
-      : "Failed";
-  const ms = end.duration ? durationMs(end.duration) : 0;
+  if (end.inBackground && !end.failed && !exit) return <Badge state="IN_BACKGROUND" />;
+  const { failed, exitCode } = exit ?? end;
+  const failure = end.interrupted ? "Interrupted" : exitCode ? `Exit ${exitCode}` : "Failed";
+  const ms = end.duration && !exit ? durationMs(end.duration) : 0;
   return (
     <>
       {ms >= 100 && <span class="muted">{exactSpan(ms)}</span>}
-      {end.failed ? <span class="badge bad">{failure}</span> : <Icon name="check" />}
+      {failed ? <span class="badge bad">{failure}</span> : <Icon name="check" />}
     </>
   );
 }

@@ -10,6 +10,12 @@ import { Rows } from "../ui/log.js";
 // As much as `tool_finished` can bring.
 const MAX_OUTPUT_LENGTH = 1 << 20;
 
+const BAD_NOTICES = [
+  v1.NoticeKind.ERROR,
+  v1.NoticeKind.BACKGROUND_KILLED,
+  v1.NoticeKind.WAKE_UP_DROPPED,
+];
+
 export interface Prompt {
   type: "prompt";
   turn: number;
@@ -29,6 +35,8 @@ export interface ToolCall {
   type: "tool";
   start: v1.ToolStarted;
   end?: v1.ToolFinished;
+  /** How a command that the call left in the background ended. */
+  exit?: { failed: boolean; exitCode?: number | undefined };
   output: string;
   /** For an approval. */
   isWaiting?: boolean;
@@ -140,6 +148,13 @@ export class Transcript extends SessionLog<Entry> {
           output: kind.value.output || output,
         }));
         break;
+      case "commandFinished": {
+        const { toolCallId, command, failed, exitCode } = kind.value;
+        this.#changeTool(toolCallId, () => ({ exit: kind.value }));
+        const how = !failed ? "succeeded" : exitCode ? `exited with ${exitCode}` : "failed";
+        this.#push({ type: "note", text: `Background command ${how}: ${command}`, isBad: failed });
+        break;
+      }
       case "usage":
         this.runningTokens.value += kind.value.totalTokens;
         break;
@@ -256,7 +271,7 @@ export class Transcript extends SessionLog<Entry> {
       case "notice": {
         const { message, subagentId } = kind.value;
         if (kind.value.kind === v1.NoticeKind.RETRY) this.#fallSilent(subagentId);
-        const isBad = kind.value.kind === v1.NoticeKind.ERROR;
+        const isBad = BAD_NOTICES.includes(kind.value.kind);
         note(message || words(v1.NoticeKind[kind.value.kind]), { isBad });
         break;
       }
@@ -279,7 +294,10 @@ export class Transcript extends SessionLog<Entry> {
         const { jobId, state, command } = kind.value;
         const what =
           kind.case === "jobStarted" ? "started" : words(v1.JobState[state]).toLowerCase();
-        note(`Job ${what}: ${command}`, { link: { to: "jobs", id: jobId } });
+        note(`Job ${what}: ${command}`, {
+          isBad: [v1.JobState.FAILED, v1.JobState.TIMED_OUT, v1.JobState.LOST].includes(state),
+          link: { to: "jobs", id: jobId },
+        });
         break;
       }
       case "reminderDue":
