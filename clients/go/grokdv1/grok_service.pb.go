@@ -886,7 +886,8 @@ type WaitRequest struct {
 	// for the end.
 	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Go on through the wake-ups that the turn's jobs cause, as Run does, and
-	// return the last of them.
+	// return the last of them. If `timeout` passes between two turns, the newest
+	// is returned as RUNNING, with its `pending_jobs` and no `end_time`.
 	Settled       bool `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

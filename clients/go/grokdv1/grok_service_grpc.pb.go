@@ -43,15 +43,19 @@ const (
 // google.rpc.ErrorInfo in the domain "grokd". After UNAVAILABLE, call again:
 // with the same `request_id`, or from the last cursor.
 type GrokServiceClient interface {
-	// Runs a turn and returns when it has ended, or after `yield_after`. If the
-	// caller goes away the turn is stopped, unless it has a `request_id`.
+	// Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+	// or the first that does not succeed, or after `yield_after` one with no end.
+	// It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+	// WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+	// goes away the turn is stopped, unless it has a `request_id`.
 	Run(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (*Turn, error)
 	// Accepts a turn and returns at once. Follow it with Events or Wait.
 	Start(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (*StartResponse, error)
 	// Returns a turn when it has ended, or after `timeout`.
 	Wait(ctx context.Context, in *WaitRequest, opts ...grpc.CallOption) (*Turn, error)
 	// Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-	// no longer wake the session: the named turn's jobs, or else all of them.
+	// no longer wake the session: the named turn's jobs, or else all of them. For
+	// a turn that has ended, it stops the wake-ups that the turn caused.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
 	// Answers a request for approval, and returns once the answer is recorded.
 	// NOT_FOUND if the request has been answered, or its turn has ended.
@@ -221,15 +225,19 @@ func (c *grokServiceClient) DeleteSession(ctx context.Context, in *DeleteSession
 // google.rpc.ErrorInfo in the domain "grokd". After UNAVAILABLE, call again:
 // with the same `request_id`, or from the last cursor.
 type GrokServiceServer interface {
-	// Runs a turn and returns when it has ended, or after `yield_after`. If the
-	// caller goes away the turn is stopped, unless it has a `request_id`.
+	// Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+	// or the first that does not succeed, or after `yield_after` one with no end.
+	// It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+	// WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+	// goes away the turn is stopped, unless it has a `request_id`.
 	Run(context.Context, *RunRequest) (*Turn, error)
 	// Accepts a turn and returns at once. Follow it with Events or Wait.
 	Start(context.Context, *RunRequest) (*StartResponse, error)
 	// Returns a turn when it has ended, or after `timeout`.
 	Wait(context.Context, *WaitRequest) (*Turn, error)
 	// Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-	// no longer wake the session: the named turn's jobs, or else all of them.
+	// no longer wake the session: the named turn's jobs, or else all of them. For
+	// a turn that has ended, it stops the wake-ups that the turn caused.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
 	// Answers a request for approval, and returns once the answer is recorded.
 	// NOT_FOUND if the request has been answered, or its turn has ended.

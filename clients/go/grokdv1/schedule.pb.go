@@ -87,13 +87,13 @@ const (
 	RunState_RUN_STATE_UNSPECIFIED RunState = 0
 	// It waits for the schedule's earlier run to end.
 	RunState_RUN_STATE_WAITING RunState = 1
-	// Its turn is queued or running.
+	// Its turn is queued or running, or waits for jobs and their wake-ups.
 	RunState_RUN_STATE_STARTED RunState = 2
-	// Its turn succeeded.
+	// Its turn and all of that turn's wake-ups succeeded.
 	RunState_RUN_STATE_SUCCEEDED RunState = 3
-	// Its turn failed, or was refused.
+	// Its turn was refused, one of its turns failed, or its jobs did not report.
 	RunState_RUN_STATE_FAILED RunState = 4
-	// Its turn was stopped.
+	// Its turn or its wake-ups were stopped.
 	RunState_RUN_STATE_STOPPED RunState = 5
 	// It did not run. See `skip_reason`.
 	RunState_RUN_STATE_SKIPPED RunState = 6
@@ -237,12 +237,12 @@ type ScheduleRun struct {
 	SessionId string `protobuf:"bytes,9,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// The turn's number, or 0 if it has none.
 	Turn int32 `protobuf:"varint,10,opt,name=turn,proto3" json:"turn,omitempty"`
-	// Why the turn ended.
+	// Why its last turn ended, or the wait for its jobs.
 	StopReason StopReason `protobuf:"varint,11,opt,name=stop_reason,json=stopReason,proto3,enum=grokd.v1.StopReason" json:"stop_reason,omitempty"`
 	// The first 1 KiB of the agent's answer, of the reason for a failure or skip,
 	// or of a reminder's text.
 	Summary string `protobuf:"bytes,12,opt,name=summary,proto3" json:"summary,omitempty"`
-	// What the turn spent.
+	// What the turn and its wake-ups spent.
 	Usage *Usage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
 	// When the entry was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`

@@ -609,7 +609,8 @@ class WaitRequest(_message.Message):
     """The turn's number. 0 means the newest."""
     settled: _builtins.bool
     """Go on through the wake-ups that the turn's jobs cause, as Run does, and
-    return the last of them.
+    return the last of them. If `timeout` passes between two turns, the newest
+    is returned as RUNNING, with its `pending_jobs` and no `end_time`.
     """
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:

@@ -111,8 +111,11 @@ class GrokServiceServicer(object):
     """
 
     def Run(self, request, context):
-        """Runs a turn and returns when it has ended, or after `yield_after`. If the
-        caller goes away the turn is stopped, unless it has a `request_id`.
+        """Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+        or the first that does not succeed, or after `yield_after` one with no end.
+        It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+        WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+        goes away the turn is stopped, unless it has a `request_id`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -134,7 +137,8 @@ class GrokServiceServicer(object):
 
     def Stop(self, request, context):
         """Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-        no longer wake the session: the named turn's jobs, or else all of them.
+        no longer wake the session: the named turn's jobs, or else all of them. For
+        a turn that has ended, it stops the wake-ups that the turn caused.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

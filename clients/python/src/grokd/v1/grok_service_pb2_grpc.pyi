@@ -40,8 +40,11 @@ class GrokServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> GrokServiceAsyncStub: ...
     Run: _grpc.UnaryUnaryMultiCallable[_grok_service_pb2.RunRequest, _session_pb2.Turn]
-    """Runs a turn and returns when it has ended, or after `yield_after`. If the
-    caller goes away the turn is stopped, unless it has a `request_id`.
+    """Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+    or the first that does not succeed, or after `yield_after` one with no end.
+    It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+    WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+    goes away the turn is stopped, unless it has a `request_id`.
     """
     Start: _grpc.UnaryUnaryMultiCallable[_grok_service_pb2.RunRequest, _grok_service_pb2.StartResponse]
     """Accepts a turn and returns at once. Follow it with Events or Wait."""
@@ -49,7 +52,8 @@ class GrokServiceStub:
     """Returns a turn when it has ended, or after `timeout`."""
     Stop: _grpc.UnaryUnaryMultiCallable[_grok_service_pb2.StopRequest, _grok_service_pb2.StopResponse]
     """Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-    no longer wake the session: the named turn's jobs, or else all of them.
+    no longer wake the session: the named turn's jobs, or else all of them. For
+    a turn that has ended, it stops the wake-ups that the turn caused.
     """
     Approve: _grpc.UnaryUnaryMultiCallable[_grok_service_pb2.ApproveRequest, _grok_service_pb2.ApproveResponse]
     """Answers a request for approval, and returns once the answer is recorded.
@@ -85,8 +89,11 @@ class GrokServiceAsyncStub(GrokServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Run: _aio.UnaryUnaryMultiCallable[_grok_service_pb2.RunRequest, _session_pb2.Turn]  # type: ignore[assignment]
-    """Runs a turn and returns when it has ended, or after `yield_after`. If the
-    caller goes away the turn is stopped, unless it has a `request_id`.
+    """Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+    or the first that does not succeed, or after `yield_after` one with no end.
+    It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+    WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+    goes away the turn is stopped, unless it has a `request_id`.
     """
     Start: _aio.UnaryUnaryMultiCallable[_grok_service_pb2.RunRequest, _grok_service_pb2.StartResponse]  # type: ignore[assignment]
     """Accepts a turn and returns at once. Follow it with Events or Wait."""
@@ -94,7 +101,8 @@ class GrokServiceAsyncStub(GrokServiceStub):
     """Returns a turn when it has ended, or after `timeout`."""
     Stop: _aio.UnaryUnaryMultiCallable[_grok_service_pb2.StopRequest, _grok_service_pb2.StopResponse]  # type: ignore[assignment]
     """Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-    no longer wake the session: the named turn's jobs, or else all of them.
+    no longer wake the session: the named turn's jobs, or else all of them. For
+    a turn that has ended, it stops the wake-ups that the turn caused.
     """
     Approve: _aio.UnaryUnaryMultiCallable[_grok_service_pb2.ApproveRequest, _grok_service_pb2.ApproveResponse]  # type: ignore[assignment]
     """Answers a request for approval, and returns once the answer is recorded.
@@ -133,8 +141,11 @@ class GrokServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _grok_service_pb2.RunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.Turn, _abc.Awaitable[_session_pb2.Turn]]:
-        """Runs a turn and returns when it has ended, or after `yield_after`. If the
-        caller goes away the turn is stopped, unless it has a `request_id`.
+        """Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+        or the first that does not succeed, or after `yield_after` one with no end.
+        It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+        WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+        goes away the turn is stopped, unless it has a `request_id`.
         """
 
     @_abc_1.abstractmethod
@@ -160,7 +171,8 @@ class GrokServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_grok_service_pb2.StopResponse, _abc.Awaitable[_grok_service_pb2.StopResponse]]:
         """Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-        no longer wake the session: the named turn's jobs, or else all of them.
+        no longer wake the session: the named turn's jobs, or else all of them. For
+        a turn that has ended, it stops the wake-ups that the turn caused.
         """
 
     @_abc_1.abstractmethod

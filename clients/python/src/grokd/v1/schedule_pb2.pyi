@@ -58,13 +58,13 @@ class _RunStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunState.Val
     RUN_STATE_WAITING: _RunState.ValueType  # 1
     """It waits for the schedule's earlier run to end."""
     RUN_STATE_STARTED: _RunState.ValueType  # 2
-    """Its turn is queued or running."""
+    """Its turn is queued or running, or waits for jobs and their wake-ups."""
     RUN_STATE_SUCCEEDED: _RunState.ValueType  # 3
-    """Its turn succeeded."""
+    """Its turn and all of that turn's wake-ups succeeded."""
     RUN_STATE_FAILED: _RunState.ValueType  # 4
-    """Its turn failed, or was refused."""
+    """Its turn was refused, one of its turns failed, or its jobs did not report."""
     RUN_STATE_STOPPED: _RunState.ValueType  # 5
-    """Its turn was stopped."""
+    """Its turn or its wake-ups were stopped."""
     RUN_STATE_SKIPPED: _RunState.ValueType  # 6
     """It did not run. See `skip_reason`."""
     RUN_STATE_DELIVERED: _RunState.ValueType  # 7
@@ -78,13 +78,13 @@ RUN_STATE_UNSPECIFIED: RunState.ValueType  # 0
 RUN_STATE_WAITING: RunState.ValueType  # 1
 """It waits for the schedule's earlier run to end."""
 RUN_STATE_STARTED: RunState.ValueType  # 2
-"""Its turn is queued or running."""
+"""Its turn is queued or running, or waits for jobs and their wake-ups."""
 RUN_STATE_SUCCEEDED: RunState.ValueType  # 3
-"""Its turn succeeded."""
+"""Its turn and all of that turn's wake-ups succeeded."""
 RUN_STATE_FAILED: RunState.ValueType  # 4
-"""Its turn failed, or was refused."""
+"""Its turn was refused, one of its turns failed, or its jobs did not report."""
 RUN_STATE_STOPPED: RunState.ValueType  # 5
-"""Its turn was stopped."""
+"""Its turn or its wake-ups were stopped."""
 RUN_STATE_SKIPPED: RunState.ValueType  # 6
 """It did not run. See `skip_reason`."""
 RUN_STATE_DELIVERED: RunState.ValueType  # 7
@@ -164,7 +164,7 @@ class ScheduleRun(_message.Message):
     turn: _builtins.int
     """The turn's number, or 0 if it has none."""
     stop_reason: _session_pb2.StopReason.ValueType
-    """Why the turn ended."""
+    """Why its last turn ended, or the wait for its jobs."""
     summary: _builtins.str
     """The first 1 KiB of the agent's answer, of the reason for a failure or skip,
     or of a reminder's text.
@@ -181,7 +181,7 @@ class ScheduleRun(_message.Message):
 
     @_builtins.property
     def usage(self) -> _session_pb2.Usage:
-        """What the turn spent."""
+        """What the turn and its wake-ups spent."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:

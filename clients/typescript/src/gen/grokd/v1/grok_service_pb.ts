@@ -451,7 +451,8 @@ export type WaitRequest = Message<"grokd.v1.WaitRequest"> & {
 
   /**
    * Go on through the wake-ups that the turn's jobs cause, as Run does, and
-   * return the last of them.
+   * return the last of them. If `timeout` passes between two turns, the newest
+   * is returned as RUNNING, with its `pending_jobs` and no `end_time`.
    *
    * @generated from field: bool settled = 4;
    */
@@ -1253,8 +1254,11 @@ export const UntilSchema: GenEnum<Until> = /*@__PURE__*/
  */
 export const GrokService: GenService<{
   /**
-   * Runs a turn and returns when it has ended, or after `yield_after`. If the
-   * caller goes away the turn is stopped, unless it has a `request_id`.
+   * Runs a turn and the wake-ups that its jobs cause. Returns the last of them,
+   * or the first that does not succeed, or after `yield_after` one with no end.
+   * It fails with JOBS_PENDING if the turn's `timeout` passes first, and with
+   * WAKE_UP_DROPPED or WAKE_UP_STOPPED if a wake-up will not come. If the caller
+   * goes away the turn is stopped, unless it has a `request_id`.
    *
    * @generated from rpc grokd.v1.GrokService.Run
    */
@@ -1285,7 +1289,8 @@ export const GrokService: GenService<{
   },
   /**
    * Ends a turn, and returns once all of its processes are gone. Jobs go on, but
-   * no longer wake the session: the named turn's jobs, or else all of them.
+   * no longer wake the session: the named turn's jobs, or else all of them. For
+   * a turn that has ended, it stops the wake-ups that the turn caused.
    *
    * @generated from rpc grokd.v1.GrokService.Stop
    */

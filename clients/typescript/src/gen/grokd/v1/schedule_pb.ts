@@ -94,7 +94,7 @@ export type ScheduleRun = Message<"grokd.v1.ScheduleRun"> & {
   turn: number;
 
   /**
-   * Why the turn ended.
+   * Why its last turn ended, or the wait for its jobs.
    *
    * @generated from field: grokd.v1.StopReason stop_reason = 11;
    */
@@ -109,7 +109,7 @@ export type ScheduleRun = Message<"grokd.v1.ScheduleRun"> & {
   summary: string;
 
   /**
-   * What the turn spent.
+   * What the turn and its wake-ups spent.
    *
    * @generated from field: grokd.v1.Usage usage = 13;
    */
@@ -290,28 +290,28 @@ export enum RunState {
   WAITING = 1,
 
   /**
-   * Its turn is queued or running.
+   * Its turn is queued or running, or waits for jobs and their wake-ups.
    *
    * @generated from enum value: RUN_STATE_STARTED = 2;
    */
   STARTED = 2,
 
   /**
-   * Its turn succeeded.
+   * Its turn and all of that turn's wake-ups succeeded.
    *
    * @generated from enum value: RUN_STATE_SUCCEEDED = 3;
    */
   SUCCEEDED = 3,
 
   /**
-   * Its turn failed, or was refused.
+   * Its turn was refused, one of its turns failed, or its jobs did not report.
    *
    * @generated from enum value: RUN_STATE_FAILED = 4;
    */
   FAILED = 4,
 
   /**
-   * Its turn was stopped.
+   * Its turn or its wake-ups were stopped.
    *
    * @generated from enum value: RUN_STATE_STOPPED = 5;
    */
