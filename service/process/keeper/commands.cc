@@ -24,6 +24,9 @@ namespace {
 // A command's keeper that takes longer than this to end its tree is killed.
 constexpr std::chrono::milliseconds kKeeperPatience(kGraceMs + 200);
 
+// A command may never stop writing.
+constexpr int kReadsToEmptySocket = 4;
+
 constexpr mode_t kPrivateFile = S_IRUSR | S_IWUSR;
 
 Fd MakeFolder(int parent, const char* name) {
@@ -69,13 +72,9 @@ void Commands::Update(const Poller& poller) {
     if (poller.HasInput(command.control.get())) {
       End(command);
     }
-    const auto on_frame = [&](FrameType type, std::string_view bytes) {
-      OnFrame(command, type, bytes);
-    };
     if (Clock::now() >= command.kill_at) {
       SignalTree(command.keeper, SIGKILL);
-    } else if (!poller.HasInput(command.socket.get()) ||
-               command.inbox.Read(command.socket.get(), on_frame)) {
+    } else if (!poller.HasInput(command.socket.get()) || Read(command)) {
       return false;
     }
     Finish(command);
@@ -85,6 +84,7 @@ void Commands::Update(const Poller& poller) {
 }
 
 void Commands::Detach(pid_t shell_pid) {
+  CatchUp();
   for (Command& command : commands_) {
     if (command.shell_pid != shell_pid) continue;
     command.is_detached = true;
@@ -93,6 +93,7 @@ void Commands::Detach(pid_t shell_pid) {
 }
 
 void Commands::End(bool with_detached) {
+  CatchUp();
   listener_ = Fd();
   for (Command& command : commands_) {
     if (command.is_detached && !with_detached) continue;
@@ -116,17 +117,37 @@ bool Commands::is_any_ending() const {
   });
 }
 
-void Commands::Admit() {
+// On a busy machine the program can start a command, leave it and exit, all
+// before this process next runs.
+void Commands::CatchUp() {
+  while (Admit()) {
+  }
+  for (Command& command : commands_) {
+    for (int reads = 0; reads < kReadsToEmptySocket && Read(command);) ++reads;
+  }
+}
+
+// Returns false if the command's keeper has gone.
+bool Commands::Read(Command& command) {
+  const auto on_frame = [&](FrameType type, std::string_view bytes) {
+    OnFrame(command, type, bytes);
+  };
+  return command.inbox.Read(command.socket.get(), on_frame);
+}
+
+// Returns whether a command was waiting.
+bool Commands::Admit() {
   Fd socket = Accept(listener_.get());
   // With no descriptors left, commands run as they would under a real shell.
   if (!socket.valid() && errno != EAGAIN) listener_ = Fd();
   ucred peer{};
   socklen_t size = sizeof peer;
   getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  if (peer.pid <= 0) return;
+  if (peer.pid <= 0) return false;
   Command& command = commands_.emplace_back();
   command.socket = std::move(socket);
   command.keeper = peer.pid;
+  return true;
 }
 
 void Commands::Begin(Command& command, std::string_view announcement) {

@@ -53,7 +53,9 @@ class Commands {
     Clock::time_point kill_at = kNoDeadline;  // If it has been told to end.
   };
 
-  void Admit();
+  void CatchUp();
+  bool Read(Command& command);
+  bool Admit();
   void Begin(Command& command, std::string_view announcement);
   void OnFrame(Command& command, FrameType type, std::string_view bytes);
   static void End(Command& command);
