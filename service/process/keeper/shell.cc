@@ -257,6 +257,10 @@ void RunAsShell(int argc, char** argv) {
     std::perror(argv[0]);
     _exit(kCannotRun);
   }
+  // The keeper closes these three numbers, so none of its own may take one.
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) std::ignore = open("/dev/null", O_RDWR);
+  }
   const pid_t shell_pid = getpid();
   Fd stand_in = ForkKeeper();
   Fd relay = ConnectIn(Fd(open(folder.c_str(), O_PATH | O_CLOEXEC)).get(),
