@@ -9,8 +9,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <string>
+#include <string_view>
 #include <utility>
 
+#include "service/process/frames.h"
 #include "service/process/tree.h"
 
 namespace grokd::process {
@@ -84,6 +87,25 @@ bool SignalAllBut(const std::set<pid_t>& spared, int signal) {
   return !rest.empty();
 }
 
+// Whether it is process 1 of a pid namespace.
+bool IsInit(pid_t pid) {
+  const std::string path = "/proc/" + std::to_string(pid) + "/status";
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string_view status = ReadSome(file.get()).value_or("");
+  const size_t line = status.find("NSpid:");
+  if (line == std::string_view::npos) return false;
+  status.remove_prefix(line);
+  return status.substr(0, status.find('\n')).ends_with("\t1");
+}
+
+// A sandbox's first process ignores SIGTERM. If it is still setting up, it
+// would go on to start a program that had never been told to end.
+void KillEmptySandboxOf(pid_t program) {
+  for (const pid_t child : ChildrenOf(program)) {
+    if (IsInit(child) && ChildrenOf(child).empty()) kill(child, SIGKILL);
+  }
+}
+
 }  // namespace
 
 KeptTree::KeptTree() {
@@ -126,6 +148,7 @@ void KeptTree::Update(const Poller& poller, const std::set<pid_t>& spared) {
     is_gone_ = true;
   } else if (is_end_new) {
     exit_.was_cut_short |= program_ > 0;
+    if (program_ > 0) KillEmptySandboxOf(program_);
     SignalAllBut(spared, SIGTERM);
     SignalAllBut(spared, SIGCONT);
   } else if (kill_at_ && !is_gone_ && Clock::now() >= *kill_at_) {
