@@ -138,7 +138,11 @@ class HeadlessRun final : public Run {
   }
 
   // After its final line, the CLI only saves the conversation and exits.
-  bool Cancel() override { return was_cancelled_at_end_ = stream().is_at_end; }
+  bool Cancel() override {
+    if (!std::exchange(is_cancelled_, true))
+      was_cancelled_at_end_ = stream().is_at_end;
+    return was_cancelled_at_end_;
+  }
 
   bool WasCutShort(const process::Exit& exit) const override {
     return exit.was_cut_short && !(was_cancelled_at_end_ && stream().is_at_end);
@@ -158,6 +162,7 @@ class HeadlessRun final : public Run {
     unlink(McpAgentPath(context_.installation, context_.conversation).c_str());
   }
 
+  bool is_cancelled_ = false;
   bool was_cancelled_at_end_ = false;
   Deadline other_work_ends_at_ = kNever;
 };
