@@ -25,6 +25,8 @@ Task<absl::StatusOr<Reattachment>> LiveTurns::Reattach() {
                             installation.reattach_within);
   };
   CO_ASSIGN_OR_RETURN(Reattachment plan, co_await runtime_.store.Read(read));
+  if (!is_complete && plan.lost.empty()) MarkRelaysComplete(installation);
+  has_turns_of_earlier_boot_ = !is_complete && !plan.lost.empty();
 
   for (const auto& child : plan.idle) {
     KeeperNote note;
@@ -59,6 +61,10 @@ void LiveTurns::Start(StartedTurn started, Record record) {
 }
 
 void LiveTurns::OnEnded(const v1::Turn& turn) {
+  // They all end in one transaction, before any other turn does.
+  if (std::exchange(has_turns_of_earlier_boot_, false)) {
+    MarkRelaysComplete(runtime_.cli.installation());
+  }
   LogInfo("turn_finished",
           {{"session", turn.session_id()},
            {"turn", turn.turn()},

@@ -104,6 +104,7 @@ class LiveTurns {
   std::map<TurnId, std::weak_ptr<Watch>> watches_;
   Flag interrupting_;
   bool is_drained_ = false;
+  bool has_turns_of_earlier_boot_ = false;
 };
 
 }  // namespace grokd::turns

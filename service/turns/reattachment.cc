@@ -19,6 +19,14 @@ namespace grokd::turns {
 namespace {
 
 constexpr const char* kBootIdFile = "/proc/sys/kernel/random/boot_id";
+// A link is made in one step, and takes no block of a disk that may be full.
+constexpr const char* kBootLink = "boot";
+
+std::string ReadBootId() {
+  std::string boot;
+  std::ifstream(kBootIdFile) >> boot;
+  return boot;
+}
 
 // The store has only the names of a turn's MCP servers.
 bool CanLaunch(store::Snapshot& snapshot, const StartedTurn& turn,
@@ -44,17 +52,17 @@ std::string ConversationOf(const process::Child& child) {
 
 absl::StatusOr<bool> AreRelaysComplete(const grok::Installation& installation) {
   RETURN_IF_ERROR(MakePrivateDirectory(installation.Relays()));
-  std::string boot;
-  std::ifstream(kBootIdFile) >> boot;
-  // A link is made in one step, and takes no block of a disk that may be full.
-  const Path mark = installation.Relays() / "boot";
+  const std::string boot = ReadBootId();
   std::error_code error;
-  if (!boot.empty() && std::filesystem::read_symlink(mark, error) == boot) {
-    return true;
-  }
-  std::filesystem::remove(mark, error);
-  std::filesystem::create_symlink(boot, mark, error);
-  return false;
+  return !boot.empty() && std::filesystem::read_symlink(
+                              installation.Relays() / kBootLink, error) == boot;
+}
+
+void MarkRelaysComplete(const grok::Installation& installation) {
+  const Path link = installation.Relays() / kBootLink;
+  std::error_code error;
+  std::filesystem::remove(link, error);
+  std::filesystem::create_symlink(ReadBootId(), link, error);
 }
 
 Reattachment PlanReattachment(store::Snapshot& snapshot, Children children,

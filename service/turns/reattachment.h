@@ -24,9 +24,12 @@ Path NewRelayFolder(const grok::Installation& installation,
 std::string ConversationOf(const process::Child& child);
 
 // Whether the keepers' folders are of this boot, and so show all that was
-// started. They are not synced, so a power cut can lose some. It then marks
-// them as being so. Blocks.
+// started. They are not synced, so a power cut can lose some. Blocks.
 absl::StatusOr<bool> AreRelaysComplete(const grok::Installation& installation);
+
+// Makes that true until the next boot. No turn of an earlier boot may still be
+// stored as running, or the next service could run it again. Blocks.
+void MarkRelaysComplete(const grok::Installation& installation);
 
 struct Reattachment {
   // Each has a `child`, or was never launched and still can be.
