@@ -19,7 +19,9 @@ RUN --mount=from=build,source=/src/build/package,target=/package \
     && apt-get install -y --no-install-recommends /package/*.deb git tini \
     && rm -rf /var/lib/apt/lists/*
 
+# No turn can outlive its container, so on SIGTERM the service waits for them.
 ENV HOME=/var/lib/grokd \
+    GROKD_ON_SHUTDOWN=drain \
     GROKD_GROK=/usr/libexec/grokd/grok \
     GROKD_DATA_DIR=/var/lib/grokd/data \
     GROKD_ADDRESS=unix:///var/lib/grokd/data/grokd.sock

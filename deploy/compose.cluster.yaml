@@ -14,6 +14,7 @@ x-host: &host
     # Calls still need a token, and the ports are published on loopback alone.
     GROKD_ALLOW_PLAINTEXT: "true"
     GROKD_WORKSPACE_ROOTS: /workspace
+    GROKD_ON_SHUTDOWN: drain
     GROKD_DRAIN_TIMEOUT: 60s
   secrets: [xai_api_key, database_url]
   depends_on:

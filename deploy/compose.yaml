@@ -14,6 +14,7 @@ services:
       # Calls still need a token, and the port is published on loopback alone.
       GROKD_ALLOW_PLAINTEXT: "true"
       GROKD_WORKSPACE_ROOTS: /workspace
+      GROKD_ON_SHUTDOWN: drain
       GROKD_DRAIN_TIMEOUT: 60s
     secrets: [xai_api_key]
     ports: ["127.0.0.1:50051:50051"]

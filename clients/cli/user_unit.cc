@@ -19,7 +19,7 @@ Description=Runs the Grok CLI as a gRPC service
 Type=exec
 ExecStart=%s
 EnvironmentFile=%s
-# grokd ends its turns itself, and background jobs must outlive a restart.
+# Running turns and jobs must outlive a restart.
 KillMode=process
 # One greedy command must not take the service down with it.
 OOMPolicy=continue

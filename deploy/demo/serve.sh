@@ -22,6 +22,7 @@ if [[ -z ${XAI_API_KEY:-} ]]; then
   . "$demo/offline_env.sh" "$port" demo "$scratch/home"
 fi
 
-timeout --foreground 1h "$2" --data_dir="$scratch/data" --grok="$3" --listen= --drain_timeout=0 \
-  --http=127.0.0.1:0 &
+# No other service will come for its turns, so they end with it, even if it is killed.
+timeout --foreground 1h "$2" --data_dir="$scratch/data" --grok="$3" --listen= --http=127.0.0.1:0 \
+  --on_shutdown=drain --drain_timeout=0 --reattach_within=1s &
 wait $!

@@ -38,6 +38,7 @@ spec:
             - {name: GROKD_ALLOW_PLAINTEXT, value: "true"}
             - {name: GROKD_WORKSPACE_ROOTS, value: /workspace}
             - {name: GROKD_MAX_LIVE_TURNS, value: "8"}
+            - {name: GROKD_ON_SHUTDOWN, value: drain}
             - {name: GROKD_DRAIN_TIMEOUT, value: 60s}
           ports:
             - {name: grpc, containerPort: 50051}

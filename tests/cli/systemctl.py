@@ -45,7 +45,12 @@ with (HOME / "calls").open("a") as calls:
     print(*sys.argv[2:], file=calls)
 if verb == "show":
     print("active" if is_active() else "inactive")
-if verb in ("restart", "disable"):
+if verb == "kill":
+    assert sys.argv[3:] == ["--kill-who=main", "--signal=SIGINT", "grokd.service"]
+    if not is_active():
+        sys.exit("No main process to kill")
+    os.kill(int(PID.read_text()), signal.SIGINT)
+if verb in ("restart", "disable", "stop"):
     stop()
 if verb in ("restart", "start") and not is_active():
     start()

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.agent import processes_in
 from harness.paths import STAND_IN
+from harness.service import eventually
 
 INSTALL = ["daemon", "install", "--flag", "listen=", "--flag", f"grok={STAND_IN}"]
 
@@ -28,8 +30,9 @@ def home(bare, root):
     script(root / "bin/systemctl", f'exec "{sys.executable}" "{stand_in}" "$@"')
     bare.environment |= {"HOME": str(home), "PATH": f"{root}/bin:{bare.environment['PATH']}"}
     yield home
-    stop = [sys.executable, stand_in, "--user", "disable"]
-    subprocess.run(stop, env=bare.environment, check=True)
+    # It ends any turn that a test has left. A test may have replaced systemctl, or the unit.
+    script(root / "bin/systemctl", f'exec "{sys.executable}" "{stand_in}" "$@"')
+    bare("daemon", "uninstall")
 
 
 @pytest.fixture
@@ -51,6 +54,54 @@ def test_install_status_and_uninstall(bare, home, unit):
     assert not unit.exists()
     assert not (home / ".local/state/grokd/environment").exists()
     assert (home / ".local/state/grokd/grokd.db").exists()
+
+
+def start_turn(bare):
+    bare.ok("start", "--session", "s", "touch begun; await gate; say through; end")
+    eventually((bare.cwd / "begun").exists)
+
+
+def systemctl(bare, verb):
+    subprocess.run(["systemctl", "--user", verb], env=bare.environment, check=True)
+
+
+def test_a_turn_goes_on_through_a_restart_of_the_unit(bare, home):
+    bare.ok(*INSTALL)
+    start_turn(bare)
+
+    bare.ok(*INSTALL, "--flag", "max-live-turns=2")
+
+    assert "restart grokd.service" in (home / "calls").read_text().splitlines()[-2:]
+    (bare.cwd / "gate").touch()
+    assert bare.ok("wait", "s") == "through\n"
+
+
+@pytest.mark.parametrize("state", ["running", "set to drain", "just stopped"])
+def test_uninstall_ends_turns_at_once(bare, home, state):
+    drains = ["--flag", "on_shutdown=drain", "--flag", "drain_timeout=1h"]
+    bare.ok(*INSTALL, *(drains if state == "set to drain" else []))
+    start_turn(bare)
+    if state == "just stopped":
+        systemctl(bare, "stop")
+        assert processes_in(bare.cwd)
+
+    bare.ok("daemon", "uninstall")
+
+    eventually(lambda: processes_in(bare.cwd) == [], seconds=10)
+    bare.ok(*INSTALL)
+    assert json.loads(bare("--json", "wait", "s").stdout)["stop_reason"].endswith("INTERRUPTED")
+
+
+def test_uninstall_spares_the_turns_of_a_grokd_that_was_started_by_hand(bare, home, launch):
+    bare.ok(*INSTALL)
+    systemctl(bare, "stop")
+    launch(data_dir=home / ".local/state/grokd")
+    start_turn(bare)
+
+    bare.ok("daemon", "uninstall")
+
+    (bare.cwd / "gate").touch()
+    assert bare.ok("wait", "s") == "through\n"
 
 
 def test_systemd_accepts_the_unit(bare, root, unit):

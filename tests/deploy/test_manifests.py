@@ -97,6 +97,21 @@ def test_a_drain_ends_before_the_service_is_killed(describe):
 
 
 @each_deployment
+def test_a_container_drains_and_the_unit_hands_over(describe):
+    expected = None if describe is systemd else "drain"
+
+    assert describe().variables.get("GROKD_ON_SHUTDOWN") == expected
+
+
+def test_the_image_drains_by_itself():
+    assert variables_in("Dockerfile")["GROKD_ON_SHUTDOWN"] == "drain"
+
+
+def test_the_unit_signals_the_service_alone():
+    assert "\nKillMode=process\n" in (DEPLOY / "grokd.service").read_text()
+
+
+@each_deployment
 def test_its_settings_run_a_turn_over_tcp_with_the_key_from_a_file(
     describe, launch, model, root, postgres
 ):

@@ -22,6 +22,7 @@
 #include "clients/cli/user_unit.h"
 #include "service/base/status_macros.h"
 #include "service/grok/environment.h"
+#include "service/process/keeper_folders.h"
 #include "service/process/spawn.h"
 
 namespace grokd::cli {
@@ -244,6 +245,20 @@ class ShowStatus final : public Action {
   }
 };
 
+// Stopping the unit alone would leave its turns running for the next start.
+absl::Status StopForGood(const Layout& layout) {
+  // On SIGINT the service ends its turns and records that. This fails if it is
+  // not running.
+  Systemctl({"kill", "--kill-who=main", "--signal=SIGINT", kUnitName})
+      .IgnoreError();
+  RETURN_IF_ERROR(Systemctl({"disable", "--now", kUnitName}).status());
+  // If a grokd that systemd did not start has the directory, they are its own.
+  if (!PingDaemon(absl::ZeroDuration()).ok()) {
+    process::CancelKeepersIn(process::RelaysIn(layout.data_dir));
+  }
+  return absl::OkStatus();
+}
+
 class Uninstall final : public Action {
  public:
   absl::StatusOr<Exit> Run(Context& context) override {
@@ -251,7 +266,7 @@ class Uninstall final : public Action {
     RETURN_IF_ERROR(CheckIsOurs(layout.unit));
     const bool is_installed = Exists(layout.unit);
     if (is_installed) {
-      RETURN_IF_ERROR(Systemctl({"disable", "--now", kUnitName}).status());
+      RETURN_IF_ERROR(StopForGood(layout));
       RETURN_IF_ERROR(RemoveTree(layout.unit));
       RETURN_IF_ERROR(RemoveTree(layout.environment_file()));
       RETURN_IF_ERROR(Systemctl({"daemon-reload"}).status());
@@ -284,7 +299,7 @@ std::vector<Command> DaemonCommands() {
              {"grokctl daemon status"},
              Make<ShowStatus>},
             {"uninstall",
-             "Stop and remove it, and keep its sessions",
+             "End its turns and remove it, and keep its sessions",
              {"grokctl daemon uninstall"},
              Make<Uninstall>}}}};
 }
