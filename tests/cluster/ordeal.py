@@ -70,6 +70,8 @@ class Ordeal:
             service.address = f"{self.machines[name].address}:50051"
         self.anyone = Balancer(list(self.services.values()), seed)
         self.recorder = Recorder(self.anyone)
+        # A host that is away for longer than its lease ends its turns.
+        self.recorder.history.excused = {api.STOP_REASON_INTERRUPTED}
         eventually(self.is_whole)
 
     def is_whole(self) -> bool:
@@ -116,6 +118,7 @@ class Ordeal:
         with self.losing(name) as session_id:
             service.kill()
             self.carry_on_without(name, session_id)
+            eventually(lambda: not self.recorder.is_alive(session_id))
             service.start()
 
     def freeze(self, name: str) -> None:

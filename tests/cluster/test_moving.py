@@ -13,6 +13,7 @@ from harness.hosts import await_down
 from harness.jobs import background, output, until
 from harness.paths import BUILD
 from harness.service import eventually, refusal_to_start
+from robustness.restarts import has_reader
 
 
 def grokctl(service, *words, status=0):
@@ -96,6 +97,7 @@ def test_a_dead_hosts_work_goes_on_where_it_is_moved(hosts, a, work):
     assert "still has its lease" in grokctl(a, "host", "move", "b", "c", status=3)
     b.kill()
     await_down(a, "b")
+    eventually(lambda: not any(map(has_reader, b.data_dir.glob("relays/*/control"))), seconds=2)
     assert a.Status(session_id="s").session.queued_turns == 1
     listed = [line.split()[:2] for line in grokctl(a, "host", "list").splitlines()]
     assert listed == [["a", "live"], ["b", "down"], ["c", "live"]]

@@ -23,7 +23,7 @@ class Hosts:
 
     def __exit__(self, *error: object) -> None:
         for service in self.services:
-            service.stop()
+            service.close()
 
     def add(self, name: str, within: Sequence[str] = (), **flags: Any) -> Service:
         """Keyword arguments are flags. `within` is a command that runs another."""

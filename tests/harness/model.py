@@ -45,6 +45,10 @@ class Model:
         """Also forgets the requests so far. scripted_model.py describes steps and routes."""
         self.server.call(f"{self.name}/script", {"steps": steps, "routes": routes or {}})
 
+    def add_route(self, needle: str, *steps: dict[str, Any]) -> None:
+        """To the script. It comes before the routes so far."""
+        self.server.call(f"{self.name}/routes", {needle: steps})
+
     def calls(self) -> list[Any]:
         """The model calls that the CLI has made, less those that ask for a session's title."""
         return [

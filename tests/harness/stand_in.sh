@@ -1,11 +1,16 @@
 #!/bin/bash
 # Stands in for the Grok CLI by running the prompt as a shell script, so that each test can say
 # how its CLI behaves. The script gets the CLI's arguments, and these functions.
-# For a job's wake-up it runs ~/on_wake, if there is one.
+# For a job's headless wake-up it runs ~/on_wake, if there is one.
 
 say() { printf '{"type":"text","data":"%s"}\n' "$1"; }
 end() { printf '{"type":"end","stopReason":"%s"}\n' "${1:-end_turn}"; }
 await() { until [[ -e $1 ]]; do sleep 0.01; done; }
+wake_warm() {
+  local update='{"sessionUpdate":"agent_message_chunk","content":{"text":"woken"}}'
+  echo '{"method":"session/update","params":{"update":'"$update"'}}'
+  echo '{"id":"prompt","result":{"stopReason":"end_turn"}}'
+}
 
 if [[ $1 == --version ]]; then
   echo "grok 0.0.1 (stand-in)"
@@ -18,6 +23,7 @@ if [[ ${*: -1} == stdio ]]; then
   while read -r call; do
     if [[ $call == *'"method":"session/prompt"'* ]]; then
       prompt=$(python3 -IS -c 'import json; print(json.loads(input())["params"]["prompt"][0]["text"])' <<<"$call")
+      [[ $prompt != *"This message is from grokd"* ]] || prompt=wake_warm
       echo '{"prompt_index":0}' >"$folder/chat_history.jsonl"
       (eval "${prompt#*</runtime_context>}") </dev/null
     elif [[ $call == *'"id":'* ]]; then

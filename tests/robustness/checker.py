@@ -1,12 +1,13 @@
-"""Judges a History by the service's nine guarantees.
+"""Judges a History by the service's guarantees.
 
 A rule is a function that yields what it finds wrong. To cover another kind of work, give History
 its records, and add rules under the guarantees that bind it.
 """
 
 import itertools
+import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ class Guarantee(Enum):
     TRUTHFUL = "Truthful"
     ONE_AT_A_TIME = "One at a time"
     NOTHING_LEFT_BEHIND = "Nothing left behind"
+    CONTINUOUS = "Continuous"
+    FINISHED = "Finished"
     ISOLATED = "Isolated"
     CLOSED_BY_DEFAULT = "Closed by default"
 
@@ -67,6 +70,43 @@ def kind_of(event: Any) -> str:
 
 def life_cycle(events: list[Any]) -> list[tuple[int, str]]:
     return [(event.turn, kind_of(event)) for event in events if kind_of(event) in LIFE_CYCLE]
+
+
+def bodies(events: list[Any], kind: str) -> list[Any]:
+    return [getattr(event, kind) for event in events if event.HasField(kind)]
+
+
+def lines_of(events: list[Any]) -> list[bytes]:
+    return [event.raw_bytes or event.raw.encode() for event in events if event.WhichOneof("line")]
+
+
+def was_cut_short(outcome: Any) -> bool:
+    return outcome.stop_reason in CUT_SHORT or outcome.error.kind == api.ERROR_KIND_SERVICE
+
+
+def read_line(line: bytes) -> tuple[str, str]:
+    """The typed event that a line of either format calls for, and its text or its call's id."""
+    try:
+        message = json.loads(line)
+    except ValueError:
+        return "", ""
+    if message.get("method") == "session/request_permission":
+        return "approval_requested", message["params"]["toolCall"]["toolCallId"]
+    update = message.get("params", {}).get("update", message)
+    match update.get("sessionUpdate", update.get("type")):
+        case "text":
+            return "text_delta", update["data"]
+        case "agent_message_chunk":
+            return "text_delta", update["content"]["text"]
+        case "tool_call":
+            return "tool_started", update["toolCallId"]
+        case "usage" | "response_completed":
+            return "usage", ""
+    return "", ""
+
+
+def called_for(events: list[Any], kind: str) -> list[str]:
+    return [detail for each, detail in map(read_line, lines_of(events)) if each == kind]
 
 
 @rule(Guarantee.DURABLE)
@@ -137,10 +177,16 @@ def turns_start_in_order(history: History) -> Iterator[str]:
 def lines_are_as_written(history: History) -> Iterator[str]:
     turns = history.turns()
     for turn, outcome in history.outcomes().items():
-        kept = [e.raw_bytes or e.raw.encode() for e in turns[turn] if e.WhichOneof("line")]
-        kept = list(itertools.dropwhile(SET_UP_REPLY.__eq__, kept))
-        written = history.scripts[name_of(outcome)].lines
-        if outcome.stop_reason in CUT_SHORT or outcome.error.kind == api.ERROR_KIND_SERVICE:
+        script = history.scripts[name_of(outcome)]
+        kept: Sequence[object]
+        written: Sequence[object]
+        if script.lines is None:
+            kept, written = "".join(called_for(turns[turn], "text_delta")), script.text
+        else:
+            kept = list(itertools.dropwhile(SET_UP_REPLY.__eq__, lines_of(turns[turn])))
+            is_warm = outcome.line_format == api.LINE_FORMAT_ACP
+            written = script.warm_lines if is_warm and script.warm_lines else script.lines
+        if was_cut_short(outcome):
             written = written[: len(kept)]
         if kept != written:
             yield f"{turn} wrote {written}, and the log has {kept}"
@@ -230,6 +276,75 @@ def turns_do_not_overlap(history: History) -> Iterator[str]:
 def no_process_outlives_its_work(history: History) -> Iterator[str]:
     for request_id in history.survived:
         yield f"a process of {request_id} was alive after its ending"
+
+
+@rule(Guarantee.CONTINUOUS)
+def a_restart_ends_no_turn(history: History) -> Iterator[str]:
+    for turn, outcome in history.outcomes().items():
+        if outcome.stop_reason == api.STOP_REASON_STOPPED:
+            continue
+        if was_cut_short(outcome):
+            is_right = outcome.stop_reason in history.excused
+        else:
+            is_to_fail = history.scripts[name_of(outcome)].answer is None
+            is_right = is_to_fail or outcome.state == api.TURN_STATE_SUCCEEDED
+        if not is_right:
+            yield f"{turn} ended as {outcome}"
+
+
+@rule(Guarantee.CONTINUOUS)
+def each_line_is_translated_once(history: History) -> Iterator[str]:
+    for turn, events in history.turns().items():
+        texts = called_for(events, "text_delta")
+        messages = "".join(message.text for message in bodies(events, "message_complete"))
+        calls = [call.tool_call_id for call in bodies(events, "tool_started")]
+        for what, typed, expected in (
+            ("deltas", [delta.text for delta in bodies(events, "text_delta")], texts),
+            ("messages", messages, "".join(texts)),
+            ("tool calls", calls, called_for(events, "tool_started")),
+            ("usages", len(bodies(events, "usage")), len(called_for(events, "usage"))),
+        ):
+            if typed != expected:
+                yield f"the {what} of {turn} are {typed!r}, and its lines have {expected!r}"
+
+
+@rule(Guarantee.CONTINUOUS)
+def each_command_runs_once(history: History) -> Iterator[str]:
+    ran = Counter(history.ran)
+    for turn, outcome in history.outcomes().items():
+        script = history.scripts[name_of(outcome)]
+        right = {1} if outcome.state == api.TURN_STATE_SUCCEEDED else {0, 1}
+        for name in script.commands + script.denied:
+            if ran[name] not in ({0} if name in script.denied else right):
+                yield f"{name} of {turn} ran {ran[name]} times"
+
+
+@rule(Guarantee.CONTINUOUS)
+def each_approval_is_asked_once(history: History) -> Iterator[str]:
+    outcomes = history.outcomes()
+    for turn, events in history.turns().items():
+        approvals = bodies(events, "approval_requested")
+        asked = [approval.tool_call_id for approval in approvals]
+        wanted = called_for(events, "approval_requested")
+        if turn in outcomes and was_cut_short(outcomes[turn]):
+            wanted = wanted[: len(asked)]
+        if asked != wanted:
+            yield f"{turn} asked about {asked}, and its CLI about {wanted}"
+    for log, events in history.logs.items():
+        for kind in "approval_requested", "approval_resolved":
+            ids = ((e.session_id, getattr(e, kind).approval_id) for e in events if e.HasField(kind))
+            for approval, count in Counter(ids).items():
+                if count > 1:
+                    yield f"{log!r} has {kind} for {approval} {count} times"
+
+
+@rule(Guarantee.DURABLE)
+def decisions_are_kept(history: History) -> Iterator[str]:
+    turns = history.turns()
+    for turn, approval_id, decision in history.decisions:
+        answers = bodies(turns.get(turn, []), "approval_resolved")
+        if (approval_id, decision) not in [(a.approval_id, a.decision) for a in answers]:
+            yield f"{approval_id} of {turn} was answered, and the log has {answers}"
 
 
 @rule(Guarantee.ISOLATED)

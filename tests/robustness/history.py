@@ -17,9 +17,17 @@ class TurnId(NamedTuple):
 class Script:
     """What a turn's CLI does if it is left alone."""
 
-    lines: list[bytes]
+    # None for the real CLI, whose lines are its own.
+    lines: list[bytes] | None
     # Its final answer, or None if it does not succeed.
     answer: str | None
+    # What it writes instead if it turns out to be warm, as a wake-up may.
+    warm_lines: list[bytes] | None = None
+    # All that the model says through the real CLI.
+    text: str = ""
+    # The names of the commands that it runs, and of those that its caller denies it.
+    commands: list[str] = field(default_factory=list)
+    denied: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -52,22 +60,28 @@ class History:
 
     scripts: dict[str, Script] = field(default_factory=dict)
     timetables: list[Timetable] = field(default_factory=list)
+    # The stop reasons with which the service may end a turn, given what the test does to it. A
+    # crash or a handover excuses none.
+    excused: set[int] = field(default_factory=set)
 
-    # What calls returned: each acceptance, each Turn that had ended, and what Stop claimed.
+    # What calls returned: each acceptance, each Turn that had ended, what Stop claimed, and each
+    # approval that Approve answered, with the decision.
     accepted: list[tuple[str, TurnId]] = field(default_factory=list)
     endings: list[Any] = field(default_factory=list)
     stopped: list[TurnId] = field(default_factory=list)
+    decisions: list[tuple[TurnId, str, int]] = field(default_factory=list)
     # For each subscriber, its log and the events that it got over all of its connections.
     views: list[tuple[str, list[Any]]] = field(default_factory=list)
     stalls: list[Stall] = field(default_factory=list)
     # How calls without credentials ended.
     strangers: list[grpc.StatusCode] = field(default_factory=list)
 
-    # What the processes noted: that they began, that they found one of their session alive, and
-    # that they reached their last line.
+    # What the processes noted: that they began, that they found one of their session alive, that
+    # they reached their last line, and each command that they ran.
     launched: list[str] = field(default_factory=list)
     overlapped: list[str] = field(default_factory=list)
     completed: list[str] = field(default_factory=list)
+    ran: list[str] = field(default_factory=list)
     # Work that had a process alive after its ending had been seen.
     survived: list[str] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ from harness import api
 from harness.service import Service, eventually
 from robustness import load
 from robustness.history import FEED, History, Script
-from robustness.recorder import STRAGGLER, Recorder, retrying
+from robustness.recorder import STRAGGLER, Recorder, line, retrying, tool_call
 
 # Nobody stops these, which would silence their jobs.
 UNSTOPPED = ["j0", "j1", "j2"]
@@ -26,7 +26,13 @@ exit {exit_code}"""
 
 # What the stand-in CLI does in a wake-up, which has no request_id.
 WAKE_UP = Script(
-    [b'{"type":"text","data":"woken"}', b'{"type":"end","stopReason":"end_turn"}'], "woken"
+    [b'{"type":"text","data":"woken"}', b'{"type":"end","stopReason":"end_turn"}'],
+    "woken",
+    warm_lines=[
+        b'{"method":"session/update","params":{"update":'
+        b'{"sessionUpdate":"agent_message_chunk","content":{"text":"woken"}}}}',
+        b'{"id":"prompt","result":{"stopReason":"end_turn"}}',
+    ],
 )
 
 
@@ -38,6 +44,8 @@ class JobScript:
     # How many wake-ups would be right, unless it is cancelled.
     wake_ups: set[int]
     cancel_was_called: bool = False
+    # For a command that the agent leaves running, the name of its turn.
+    left_by: str = ""
 
 
 @dataclass
@@ -97,6 +105,30 @@ class JobRecorder(Recorder):
         command = self.command(f"{name}-job", body, exit_code, wake_ups={1})
         step = f"grokctl job run --yield-after 0 -- {shlex.quote(command)} &> /dev/null"
         return self.request(session_id, name, [step], "") | {"detach_jobs": True}
+
+    def slow_command(self, turn_name: str, exit_code: int) -> str:
+        """A command that goes on until `let_finish`, or until the test's files are gone."""
+        name = f"{turn_name}-slow"
+        gate = self.directory / f"gate-{turn_name}"
+        body = f"until [ -e {gate} ] || [ ! -d {self.directory} ]; do sleep 0.05; done"
+        command = self.command(name, body, exit_code, wake_ups={1})
+        self.history.job_scripts[name].left_by = turn_name
+        return command
+
+    def let_finish(self, turn_name: str) -> None:
+        (self.directory / f"gate-{turn_name}").touch()
+
+    def leaving_request(self, session_id: str, name: str, exit_code: int) -> dict[str, Any]:
+        """A turn whose agent leaves a `slow_command` running, through the CLI's shell."""
+        heading, rest = self.slow_command(name, exit_code).split("\n", 1)
+        command = shlex.quote(f"{heading}\n({rest}) &")
+        steps: list[bytes | str] = [
+            tool_call("call"),
+            f"$GROK_SHELL -c {command} &> /dev/null 8>&- 9>&-",
+            line("tool_call_update", toolCallId="call", status="completed"),
+            "sleep 0.03",
+        ]
+        return self.request(session_id, name, steps, "")
 
     def cancel_job(self, job: Any) -> None:
         self.history.job_scripts[job_name(job)].cancel_was_called = True

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from harness import api
-from robustness.checker import Breach, Guarantee, check
-from robustness.history import FEED
+from robustness.checker import Breach, Guarantee, bodies, check
+from robustness.history import FEED, name_of
 from robustness.job_recorder import JobHistory, job_name
 
 JobRule = Callable[[JobHistory], Iterator[str]]
@@ -79,8 +79,11 @@ def each_job_wakes_once_if_it_should(history: JobHistory) -> Iterator[str]:
         count = len(told.get((job.session_id, job.job_id), []))
         is_cancelled = job.state == api.JOB_STATE_CANCELLED
         right = {0} if is_cancelled else history.job_scripts[job_name(job)].wake_ups
+        # A crash kept it from launching, and the agent's call got that result when it tried again.
+        if job.state == api.JOB_STATE_LOST and job.caller.startswith("agent:"):
+            right = right | {0}
         if count not in right:
-            yield f"{job_name(job)} woke {job.session_id} {count} times, and not {right}"
+            yield f"{job_name(job)} woke its session {count} times, and not {right}: {job}"
 
 
 def a_wake_up_has_the_result(history: JobHistory) -> Iterator[str]:
@@ -92,6 +95,25 @@ def a_wake_up_has_the_result(history: JobHistory) -> Iterator[str]:
                 yield f"{job_name(job)} ended as {job}, and its wake-up says {report}"
 
 
+def no_command_is_killed_in_silence(history: JobHistory) -> Iterator[str]:
+    """What a turn leaves running becomes a job, unless a Stop ends it and an event says so."""
+    jobs = set(map(job_name, history.job_events("job_started")))
+    turns, launched = history.turns(), set(history.launched)
+    named = {name_of(outcome): turn for turn, outcome in history.outcomes().items()}
+    for name, script in history.job_scripts.items():
+        if not script.left_by or name in jobs:
+            continue
+        turn = named[script.left_by]
+        notices = bodies(turns[turn], "notice")
+        killed = [n.message for n in notices if n.kind == api.NOTICE_KIND_BACKGROUND_KILLED]
+        is_told = any(f"# {name}\n" in message for message in killed)
+        is_told |= any(call.interrupted for call in bodies(turns[turn], "tool_finished")[-1:])
+        if not script.cancel_was_called:
+            yield f"nobody stopped {turn}, and {name} did not become a job: {killed}"
+        elif name in launched and not is_told:
+            yield f"{name} was ended with {turn}, and no notice names it"
+
+
 JOB_RULES: list[tuple[Guarantee, JobRule]] = [
     (Guarantee.DURABLE, reported_jobs_are_kept),
     (Guarantee.ONE_ENDING, each_job_starts_and_ends_once),
@@ -99,6 +121,7 @@ JOB_RULES: list[tuple[Guarantee, JobRule]] = [
     (Guarantee.ONE_ENDING, each_job_wakes_once_if_it_should),
     (Guarantee.TRUTHFUL, a_job_ends_as_its_process_did),
     (Guarantee.TRUTHFUL, a_wake_up_has_the_result),
+    (Guarantee.FINISHED, no_command_is_killed_in_silence),
 ]
 
 

@@ -7,25 +7,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import grpc
-
-from harness.client import error_info
 from robustness.history import FEED
-from robustness.recorder import Recorder, retrying
+from robustness.recorder import Recorder, allowing, retrying
 
 SESSIONS = [f"s{n}" for n in range(5)]
 CALLERS = 4
 IF_BUSY = ["IF_BUSY_QUEUE"] * 4 + ["IF_BUSY_REJECT", "IF_BUSY_INTERRUPT"]
-
-
-@contextmanager
-def allowing(*reasons: str) -> Iterator[None]:
-    try:
-        yield
-    except grpc.RpcError as error:
-        has_reason = "grpc-status-details-bin" in dict(error.trailing_metadata() or ())
-        if not has_reason or error_info(error).reason not in reasons:
-            raise
 
 
 def act(recorder: Recorder, rng: random.Random, name: str) -> None:

@@ -4,14 +4,15 @@ import fcntl
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
 
 from harness import api, schedules
-from harness.client import DEADLINE_SECONDS, Client
+from harness.client import DEADLINE_SECONDS, Client, error_info
 from harness.service import Service, eventually
 from robustness.history import FEED, History, Script, Timetable, TurnId
 
@@ -31,6 +32,10 @@ flock -n 9 || note overlapped
 # In a session of its own and orphaned, as the CLI's tool shells become.
 STRAGGLER = "(setsid sleep 300 &> /dev/null &)"
 STUBBORN_STRAGGLER = f"(trap '' TERM; {STRAGGLER})"
+# A warm stand-in's script reads the service's next line, and goes no further if it is cancelled.
+AWAIT_REPLY = "read -r reply < /proc/$$/fd/0; [[ $reply != *cancel* ]] || sleep 300"
+# A command that has this in it is denied.
+DENY_MARK = "forbidden"
 
 
 def line(type: str, **fields: Any) -> bytes:
@@ -39,6 +44,22 @@ def line(type: str, **fields: Any) -> bytes:
 
 def tool_call(call_id: str) -> bytes:
     return line("tool_call", toolCallId=call_id, toolName="grep", status="pending")
+
+
+def in_acp(step: bytes | str) -> bytes | str:
+    """A step that prints a streaming-JSON line, made to print the ACP line that it comes from."""
+    if not isinstance(step, bytes) or not step.startswith(b"{"):
+        return step
+    update = json.loads(step)
+    kind = update.pop("type")
+    if kind == "text":
+        kind, update = "agent_message_chunk", {"content": {"text": update["data"]}}
+    update["sessionUpdate"] = "response_completed" if kind == "usage" else kind
+    return json.dumps({"method": "session/update", "params": {"update": update}}).encode()
+
+
+def acp_result(stop_reason: str) -> bytes:
+    return json.dumps({"id": "prompt", "result": {"stopReason": stop_reason}}).encode()
 
 
 def printing(text: bytes) -> str:
@@ -86,13 +107,12 @@ class Recorder:
     ) -> dict[str, Any]:
         """A request whose CLI prints the steps that are bytes and runs the others."""
         steps = [*steps, "note completed", last_line]
-        self.history.scripts[request_id] = Script(
-            [s for s in steps if isinstance(s, bytes)], answer
-        )
+        lines = [step for step in steps if isinstance(step, bytes)]
+        self.history.scripts[request_id] = Script(lines, answer)
         names = {"session_id": session_id, "request_id": request_id}
         preamble = PREAMBLE.format(directory=self.directory, **names)
         commands = (printing(step) if isinstance(step, bytes) else step for step in steps)
-        return {"prompt": preamble + "\n".join(commands), **names}
+        return {"prompt": preamble + "\n".join(commands), "detach_jobs": True, **names}
 
     def random_request(self, rng: random.Random, session_id: str, name: str) -> dict[str, Any]:
         """One in five exits with status 0, but has not succeeded."""
@@ -102,6 +122,42 @@ class Recorder:
             return self.request(session_id, name, steps, answer)
         last_line = rng.choice([line("end", stopReason="cancelled"), b"no end"])
         return self.request(session_id, name, steps, None, last_line)
+
+    def asking_request(self, session_id: str, name: str, pause: float) -> dict[str, Any]:
+        """A warm turn that asks to run three commands. The caller is to deny the second."""
+        first, denied, last = (f"{name}.{word}" for word in ("first", DENY_MARK, "last"))
+        steps: list[bytes | str] = []
+        for command in first, denied, last:
+            call = {"toolCallId": command, "rawInput": {"command": command}}
+            options = [{"optionId": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
+            params = {"toolCall": call, "options": options}
+            asking = {"id": command, "method": "session/request_permission", "params": params}
+            steps += [
+                in_acp(line("text", data=f"Next is {command}.")),
+                json.dumps(asking).encode(),
+                AWAIT_REPLY,
+                f"[[ $reply != *allow_once* ]] || echo ran {command} >> {self.directory}/journal",
+                f"sleep {pause:.3f}",
+            ]
+        steps += map(in_acp, [line("usage", usage={}), line("text", data="Done.")])
+        request = self.request(session_id, name, steps, "Done.", acp_result("end_turn"))
+        self.history.scripts[name].commands = [first, last]
+        self.history.scripts[name].denied = [denied]
+        return request | {"ask_approval": True, "keep_warm": "600s"}
+
+    def see_through(self, turn: TurnId) -> Any:
+        """Answers the approvals of its session's only turn, and returns its ending."""
+        while True:
+            status = retrying(self.service.Status, session_id=turn.session_id)
+            for approval in status.pending_approvals:
+                is_denied = DENY_MARK in approval.input_json
+                decision = api.DECISION_DENY if is_denied else api.DECISION_ALLOW_ONCE
+                # A crash may have hidden that an earlier attempt got through.
+                with allowing("APPROVAL_NOT_PENDING"):
+                    retrying(self.decide, turn, approval.approval_id, decision)
+            latest = self._reported(retrying(self.service.Wait, **turn._asdict(), timeout="0.03s"))
+            if latest.HasField("end_time"):
+                return latest
 
     def schedule(self, steps: list[bytes | str], interval_ms: int, **fields: Any) -> Any:
         """Makes a task. Each run is named by its thread, which its directory is named after."""
@@ -127,6 +183,14 @@ class Recorder:
         response = self.service.Stop(session_id=session_id, **fields)
         self.history.stopped += [TurnId(session_id, turn) for turn in response.turns]
         return response
+
+    def decide(self, turn: TurnId, approval_id: str, decision: int) -> None:
+        # Without a message, a denial ends the real CLI's turn.
+        fields = {"message": "Not that."} if decision == api.DECISION_DENY else {}
+        self.service.Approve(
+            session_id=turn.session_id, approval_id=approval_id, decision=decision, **fields
+        )
+        self.history.decisions.append((turn, approval_id, decision))
 
     def subscribe(self, log: str) -> Callable[[], None]:
         """A subscriber. Each call reads from its cursor until the log is idle."""
@@ -210,6 +274,16 @@ def is_locked(path: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+@contextmanager
+def allowing(*reasons: str) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        has_reason = "grpc-status-details-bin" in dict(error.trailing_metadata() or ())
+        if not has_reason or error_info(error).reason not in reasons:
+            raise
 
 
 def retrying(call: Callable[..., T], *arguments: Any, **fields: Any) -> T:

@@ -8,7 +8,8 @@ import pytest
 from harness import api
 from harness.schedules import await_run
 from robustness.checker import RULES, STALL_BUDGET_BYTES, Guarantee, check
-from robustness.history import FEED, Stall, TurnId
+from robustness.history import FEED, Script, Stall, TurnId
+from robustness.job_rules import JOB_RULES
 from robustness.recorder import Recorder, line, tool_call
 
 DOCTORS = {}
@@ -144,6 +145,86 @@ def leave_an_orphan(history):
     history.survived.append("good")
 
 
+@caught_by("a_restart_ends_no_turn")
+def interrupt_a_turn(history):
+    history.outcomes()["s", 2].stop_reason = api.STOP_REASON_INTERRUPTED
+
+
+@caught_by("a_restart_ends_no_turn")
+def fail_a_turn_that_was_to_succeed(history):
+    history.outcomes()["s", 1].state = api.TURN_STATE_FAILED
+
+
+@caught_by("a_restart_ends_no_turn")
+def blame_the_store_with_only_interruptions_excused(history):
+    history.excused = {api.STOP_REASON_INTERRUPTED}
+    history.outcomes()["s", 2].error.kind = api.ERROR_KIND_SERVICE
+
+
+@caught_by("lines_are_as_written")
+def store_a_line_twice(history):
+    history.logs["s"].insert(3, first(history.logs["s"], "raw"))
+
+
+@caught_by("lines_are_as_written")
+def lose_what_the_model_said_through_the_real_cli(history):
+    history.scripts["good"] = Script(None, "Found.", text="Looking.Thinking.Found.")
+
+
+@caught_by("each_line_is_translated_once")
+def repeat_a_delta(history):
+    again = copy.deepcopy(first(history.logs["s"], "text_delta"))
+    again.ClearField("line")
+    history.logs["s"].insert(3, again)
+
+
+@caught_by("each_line_is_translated_once")
+def complete_a_message_without_its_beginning(history):
+    first(history.logs["s"], "message_complete").message_complete.text = "ing."
+
+
+@caught_by("each_line_is_translated_once")
+def lose_a_usage(history):
+    first(history.logs["s"], "usage").ClearField("usage")
+
+
+@caught_by("each_line_is_translated_once")
+def lose_a_tool_call(history):
+    first(history.logs["s"], "tool_started").ClearField("tool_started")
+
+
+@caught_by("each_command_runs_once")
+def run_a_command_twice(history):
+    history.ran.append("asking.first")
+
+
+@caught_by("each_command_runs_once")
+def skip_a_command(history):
+    history.ran.remove("asking.last")
+
+
+@caught_by("each_command_runs_once")
+def run_a_command_that_was_denied(history):
+    history.ran += history.scripts["asking"].denied
+
+
+@caught_by("each_approval_is_asked_once")
+def ask_again_under_another_id(history):
+    again = copy.deepcopy(first(history.logs["a"], "approval_requested"))
+    again.approval_requested.approval_id = "1.9"
+    history.logs["a"].insert(-1, again)
+
+
+@caught_by("each_approval_is_asked_once")
+def announce_an_approval_twice(history):
+    history.logs[FEED] += 2 * [first(history.logs["a"], "approval_requested")]
+
+
+@caught_by("decisions_are_kept")
+def change_a_decision(history):
+    first(history.logs["a"], "approval_resolved").approval_resolved.decision = api.DECISION_DENY
+
+
 @caught_by("a_stall_is_cheap_and_delays_no_one")
 def queue_events_for_a_stalled_subscriber(history):
     history.stalls.append(Stall(memory_growth_bytes=STALL_BUDGET_BYTES + 1, others_finished=True))
@@ -191,6 +272,7 @@ def history(launch):
         line("text", data="Found."),
     ]
     await_run(recorder.service, recorder.schedule([], interval_ms=1000), api.RUN_STATE_SUCCEEDED)
+    recorder.see_through(recorder.start(recorder.asking_request("a", "asking", pause=0)))
     recorder.run(recorder.request("s", "good", steps, "Found."))
     recorder.run(recorder.request("s", "bad", [], None, last_line=b"no end"))
     recorder.subscribe("s")()
@@ -207,7 +289,7 @@ def test_a_true_history_passes_and_each_doctored_one_is_caught(history):
 
 
 def test_every_guarantee_has_a_rule_and_every_rule_a_doctored_history():
-    assert {guarantee for guarantee, _ in RULES} == set(Guarantee)
+    assert {guarantee for guarantee, _ in [*RULES, *JOB_RULES]} == set(Guarantee)
     assert {rule.__name__ for _, rule in RULES} == set(DOCTORS.values())
 
 

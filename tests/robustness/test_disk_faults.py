@@ -12,6 +12,7 @@ from harness.service import eventually
 from robustness.checker import check
 from robustness.load import load
 from robustness.recorder import STRAGGLER, Recorder, line, retrying, tool_call
+from robustness.restarts import lose_power
 from robustness.scale import SEED, sized
 
 CAUSES = {"full": "disk is full", "sync-fails": "disk I/O error"}
@@ -28,7 +29,9 @@ def service(launch_on_disk):
 
 @pytest.fixture
 def recorder(service):
-    return Recorder(service)
+    recorder = Recorder(service)
+    recorder.history.excused = {api.STOP_REASON_ERROR}
+    return recorder
 
 
 def refused_for(fault):
@@ -99,7 +102,8 @@ def test_stop_still_kills(service, recorder, disk, fault):
     assert check(recorder.finish()) == []
 
 
-def test_sigterm_still_ends_the_service(service, recorder, disk, fault):
+def test_a_drain_still_ends_the_service(service, recorder, disk, fault):
+    recorder.history.excused = {api.STOP_REASON_INTERRUPTED}
     turn = recorder.start(recorder.request("s", "r", [UP, "sleep 300"], None))
     service.await_event("s", "text_delta")
 
@@ -109,6 +113,21 @@ def test_sigterm_still_ends_the_service(service, recorder, disk, fault):
     service.start()
 
     assert recorder.wait(turn).stop_reason == api.STOP_REASON_INTERRUPTED
+    assert check(recorder.finish()) == []
+
+
+def test_a_handover_still_leaves_the_turn_running(launch_on_disk, disk, root, fault):
+    service = launch_on_disk(on_shutdown=None)
+    recorder = Recorder(service)
+    turn = recorder.start(recorder.request("s", "r", [UP, f"await {root}/go"], "up"))
+    service.await_event("s", "text_delta")
+
+    with disk.fault(fault):
+        service.stop()
+    service.start()
+    (root / "go").touch()
+
+    assert recorder.wait(turn).state == api.TURN_STATE_SUCCEEDED
     assert check(recorder.finish()) == []
 
 
@@ -142,9 +161,12 @@ def test_the_guarantees_hold_through_faults_and_kills_under_load(service, record
     assert service.log("store_failed")
 
 
-def test_a_start_that_cannot_record_a_crash_says_why(service, recorder, disk, fault):
+def test_a_start_that_cannot_record_a_power_cut_says_why_and_the_next_reruns_nothing(
+    service, recorder, disk, fault
+):
     turn = recorder.start(recorder.request("s", "r", ["sleep 300"], None))
-    service.kill()
+    eventually(lambda: recorder.is_alive("r"))
+    lose_power(service)
 
     with disk.fault(fault), pytest.raises(AssertionError):
         service.start()
@@ -152,3 +174,4 @@ def test_a_start_that_cannot_record_a_crash_says_why(service, recorder, disk, fa
     assert CAUSES[fault] in service.log("failed")[0]["error"]
     service.start()
     assert recorder.wait(turn).stop_reason == api.STOP_REASON_INTERRUPTED
+    assert recorder.finish().launched == ["r"]

@@ -1,4 +1,4 @@
-"""SIGTERM."""
+"""SIGTERM with --on_shutdown=drain."""
 
 import grpc
 import pytest
@@ -42,6 +42,7 @@ def test_a_live_turn_may_finish_while_new_ones_are_refused(launch, root):
 def test_a_turn_that_takes_too_long_is_interrupted(launch, ended_by):
     service = launch(drain_timeout="200ms" if ended_by == "the grace period" else "5m")
     recorder = Recorder(service)
+    recorder.history.excused = {api.STOP_REASON_INTERRUPTED}
     request = recorder.request("s", "r", [STUBBORN_STRAGGLER, tool_call("a"), "sleep 300"], None)
     run = service.call("Run", request, future=True)
     eventually(lambda: recorder.is_alive("r"))
@@ -110,6 +111,7 @@ def test_a_subscriber_that_never_reads_does_not_hold_up_the_exit(service):
 def test_the_guarantees_hold_through_restarts_under_load(launch):
     service = launch(max_live_turns=3, drain_timeout="20ms")
     recorder = Recorder(service)
+    recorder.history.excused = {api.STOP_REASON_INTERRUPTED}
 
     with load(recorder, SEED):
         for _ in range(sized(5, 100)):

@@ -19,14 +19,46 @@ from harness.goals import (
 )
 from harness.jobs import until
 from harness.service import eventually
+from robustness.restarts import lose_power
 
 
 @pytest.mark.parametrize("is_killed", [True, False])
-def test_a_goal_survives_an_ending_in_each_phase(real, model, work, is_killed):
-    def end_when(condition):
+def test_a_restart_in_each_phase_repeats_nothing(launch_real, model, work, is_killed):
+    real = launch_real(on_shutdown=None)
+
+    def restart_when(condition, gate):
         eventually(condition)
         if is_killed:
             real.kill()
+        real.restart()
+        (work / gate).touch()
+
+    script(
+        model,
+        checkpoint(1),
+        checkpoint(2) | {"gate": str(work / "rounded")},
+        planner=[plan("Write a", "Write b") | {"gate": str(work / "planned")}],
+        verifier=[verdict() | {"gate": str(work / "verified")}],
+    )
+    set_goal(real, work, check_command=f"echo ran >> checks; {until(work / 'checked')}")
+
+    restart_when(lambda: prompts(model, PLANNER), "planned")
+    restart_when(lambda: prompts(model, "Round 2"), "rounded")
+    restart_when((work / "checks").exists, "checked")
+    restart_when(lambda: prompts(model, VERIFIER), "verified")
+
+    goal = completed(real)
+    assert (goal.rounds, goal.verifications) == (2, 1)
+    assert (work / "checks").read_text() == "ran\n"
+    assert len(prompts(model, PLANNER)) == len(prompts(model, VERIFIER)) == 1
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_a_goal_survives_an_interruption_in_each_phase(real, model, work, is_killed):
+    def end_when(condition):
+        eventually(condition)
+        if is_killed:
+            lose_power(real)
         real.restart()
 
     script(
@@ -60,7 +92,7 @@ def test_a_check_that_falls_due_during_recovery_runs_once(real, model, work):
     (work / "go").touch()
     real.WaitJob(job_id=first)
 
-    real.kill()
+    lose_power(real)
     real.restart()
 
     assert completed(real).verifications == 2

@@ -2,12 +2,14 @@
 
 import copy
 import random
+import shlex
 import time
 from collections import Counter
 
 import pytest
 
 from harness import api
+from harness.service import eventually
 from robustness import load
 from robustness.history import FEED
 from robustness.job_recorder import UNSTOPPED, JobRecorder, job_name
@@ -43,13 +45,37 @@ def test_jobs_keep_the_guarantees_through_kills_at_random_moments(launch, launch
         gate.touch()
     history = recorder.finish()
 
-    assert check_with_jobs(history) == []
+    breaches = check_with_jobs(history)
+    assert not breaches, "\n".join(map(str, breaches))
     states = Counter(job.state for job in history.job_events("job_finished"))
     assert len(wake_ups(history)) > 1
     print(
         f"kills={KILLS_PER_ROUND} jobs={states.total()} wake_ups={len(wake_ups(history))}",
         f"cancelled={states[api.JOB_STATE_CANCELLED]} lost={states[api.JOB_STATE_LOST]}",
     )
+
+
+def test_a_command_becomes_a_job_though_its_turn_ends_before_the_relay_has_seen_it(service):
+    recorder = JobRecorder(service)
+    request = recorder.leaving_request("s", "r", 3)
+    # The stand-in's parent is the relay, which runs again once the stand-in is a zombie.
+    thaw = "until grep -q zombie /proc/$$/status; do sleep 0.01; done; kill -CONT $PPID"
+    freeze = f"kill -STOP $PPID; ({thaw}) &> /dev/null &\n"
+
+    recorder.run(request | {"prompt": freeze + request["prompt"]})
+
+    recorder.let_finish("r")
+    history = recorder.finish()
+    assert [job.exit_code for job in history.job_events("job_finished")] == [3]
+    assert check_with_jobs(history) == []
+
+
+def test_a_command_that_is_given_no_standard_input_can_still_be_told_to_end(service, work):
+    command = shlex.quote("trap 'touch tidied; exit' TERM; kill $PPID; sleep 300 & wait")
+
+    service.Run(prompt=f"$GROK_SHELL -c {command} <&-; end", cwd=str(work), timeout="20s")
+
+    assert (work / "tidied").exists()
 
 
 def event_of(history, kind, name):
@@ -140,7 +166,20 @@ def wake_without_the_last_line(history):
     turn.prompt = turn.prompt.replace("last line of slow\n", "")
 
 
+def drop_a_command_at_its_turns_end(history):
+    for kind in "job_started", "job_finished":
+        history.logs["j"].remove(event_of(history, kind, "leaving-slow"))
+
+
+def stop_a_command_with_no_notice(history):
+    history.logs["k"] = [event for event in history.logs["k"] if not event.HasField("notice")]
+
+
 DOCTORS = {
+    "no_command_is_killed_in_silence": [
+        drop_a_command_at_its_turns_end,
+        stop_a_command_with_no_notice,
+    ],
     "reported_jobs_are_kept": [forget_a_job, change_an_exit_code],
     "each_job_starts_and_ends_once": [end_twice, never_end, keep_jobs_from_the_feed],
     "a_request_makes_one_job": [give_a_retry_its_own_job],
@@ -166,9 +205,18 @@ DOCTORS = {
 def test_a_true_history_of_jobs_passes_and_each_doctored_one_is_caught(service):
     recorder = JobRecorder(service)
     recorder.run(recorder.request("j", "first", [], ""))
+    recorder.run(recorder.leaving_request("j", "leaving", 5))
+    stopped = recorder.leaving_request("k", "stopped", 0)
+    recorder.start(stopped | {"prompt": stopped["prompt"].replace("note completed", "sleep 300")})
+    service.await_event("k", "tool_finished")
+    eventually(lambda: recorder.is_alive("stopped-slow"))
+    recorder.history.job_scripts["stopped-slow"].cancel_was_called = True
+    recorder.stop("k")
     recorder.start_job("j", "quick", "", 0, yield_after="60s")
-    recorder.start_job("j", "slow", "", 3, yield_after="0s")
+    slow = recorder.start_job("j", "slow", "", 3, yield_after="0s")
     recorder.cancel_job(recorder.start_job("j", "cancelled", "sleep 300", 0, yield_after="0s"))
+    service.WaitJob(job_id=slow.job_id)
+    recorder.let_finish("leaving")
     history = recorder.finish()
 
     assert check_with_jobs(history) == []

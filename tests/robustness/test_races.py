@@ -12,8 +12,7 @@ from harness import api
 from harness.paths import STAND_IN
 from harness.service import eventually
 from robustness.checker import check
-from robustness.load import allowing
-from robustness.recorder import STRAGGLER, Recorder, line, printing
+from robustness.recorder import STRAGGLER, Recorder, allowing, line, printing
 from robustness.scale import SEED, sized
 
 QUEUE = {"if_busy": "IF_BUSY_QUEUE"}
@@ -168,3 +167,14 @@ def test_forks_and_deletions_run_few_processes_at_once(counting_service, root, m
     counts = [int(count) for count in (root / "counts").read_text().split()]
     assert len(counts) == len(requests)
     assert max(counts) <= 4
+
+
+def test_a_confined_turn_that_is_stopped_as_its_sandbox_is_set_up_runs_nothing(service, work):
+    """A CLI that missed its SIGTERM would have the whole grace period to reach the `touch`."""
+    for n in range(sized(40, 400)):
+        prompt = "sleep 0.5; touch missed; end"
+        service.Start(prompt=prompt, session_id="s", cwd=str(work), access="ACCESS_WORKSPACE")
+        time.sleep(n % 40 / 4000)
+        service.Stop(session_id="s")
+
+    assert not (work / "missed").exists()

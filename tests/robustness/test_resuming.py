@@ -4,6 +4,7 @@ import pytest
 
 from harness import api
 from harness.model import answer, shell
+from robustness.restarts import lose_power
 
 
 def stop(service):
@@ -11,8 +12,8 @@ def stop(service):
     return "s"
 
 
-def crash(service):
-    service.kill()
+def power_cut(service):
+    lose_power(service)
     service.start()
     return "s"
 
@@ -21,9 +22,10 @@ def stop_and_fork(service):
     return service.ForkSession(session_id=stop(service)).session_id
 
 
-@pytest.mark.parametrize("cut_short", [stop, crash, stop_and_fork])
+@pytest.mark.parametrize("cut_short", [stop, power_cut, stop_and_fork])
 def test_a_session_resumes_after_a_kill_with_a_command_in_the_background(real, model, cut_short):
-    model.script(shell("sleep 600", timeout=1000), answer("It is still running."))
+    unfinished = answer("It is still running.") | {"then": "hang"}
+    model.script(shell("sleep 600", timeout=1000), unfinished)
     real.Start(session_id="s", prompt="Run the slow build")
     real.await_event("s", "text_delta")
 

@@ -106,9 +106,11 @@ def test_a_backup_under_load_restores_all_that_was_acknowledged_before_it(launch
     service.stop()
     for file in service.data_dir.glob("grokd.db*"):
         file.unlink()
+    shutil.rmtree(service.data_dir / "relays")
     shutil.copy(backup, service.data_dir / "grokd.db")
     shutil.rmtree(recorder.directory)
     restored = Recorder(service)
+    restored.history.excused = {api.STOP_REASON_INTERRUPTED}
     restored.history.scripts = recorder.history.scripts
     restored.history.completed = recorder.history.completed
     restored.history.accepted, restored.history.endings = accepted, endings

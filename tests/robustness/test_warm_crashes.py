@@ -1,29 +1,17 @@
 """SIGKILL, while sessions move between warm and headless turns."""
 
-import json
 import random
 import time
 
 from harness import api
 from robustness.checker import SET_UP_REPLY, check
 from robustness.load import load
-from robustness.recorder import Recorder, random_steps
+from robustness.recorder import Recorder, acp_result, in_acp, random_steps
+from robustness.restarts import count_carried_over
 from robustness.scale import SEED, sized
 
 # A warm process keeps this lock between its turns, so it shows a second CLI on the session.
 LOCK_DIRECTORY = "[[ -e /dev/fd/7 ]] || exec 7< .; flock -n 7 || note overlapped"
-
-
-def in_acp(step):
-    """A step that prints a streaming-JSON line, made to print the ACP line that it comes from."""
-    if not isinstance(step, bytes) or not step.startswith(b"{"):
-        return step
-    update = json.loads(step)
-    kind = update.pop("type")
-    if kind == "text":
-        kind, update = "agent_message_chunk", {"content": {"text": update["data"]}}
-    update["sessionUpdate"] = "response_completed" if kind == "usage" else kind
-    return json.dumps({"method": "session/update", "params": {"update": update}}).encode()
 
 
 class WarmRecorder(Recorder):
@@ -33,7 +21,7 @@ class WarmRecorder(Recorder):
         if rng.random() < 0.2:
             return self.request(session_id, name, steps, answer)
         reason, earned = ("end_turn", answer) if rng.random() < 0.8 else ("cancelled", None)
-        result = json.dumps({"id": "prompt", "result": {"stopReason": reason}}).encode()
+        result = acp_result(reason)
         request = self.request(session_id, name, list(map(in_acp, steps)), earned, result)
         return request | {"keep_warm": rng.choice(["0.02s", "600s", "600s", "600s"])}
 
@@ -53,7 +41,7 @@ def test_the_guarantees_hold_for_warm_turns_through_kills_at_random_moments(laun
 
     assert check(history) == []
     warm = {t: o for t, o in history.outcomes().items() if o.line_format == api.LINE_FORMAT_ACP}
-    assert api.STOP_REASON_INTERRUPTED in {outcome.stop_reason for outcome in warm.values()}
+    assert count_carried_over(service, warm.values()) > 0
     turns = history.turns()
     assert any(
         outcome.state == api.TURN_STATE_SUCCEEDED
