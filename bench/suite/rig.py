@@ -138,7 +138,7 @@ class Rig:
         try:
             yield service
         finally:
-            service.stop()
+            service.close()
 
     @contextmanager
     def relay(self) -> Iterator[Server]:
