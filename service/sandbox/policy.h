@@ -7,6 +7,7 @@
 #ifndef SERVICE_SANDBOX_POLICY_H_
 #define SERVICE_SANDBOX_POLICY_H_
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -40,6 +41,10 @@ struct Policy {
   // work must not be able to replace these.
   std::vector<Path> programs;
   Path empty_file;
+  // The operator's additions: --sandbox_read, --sandbox_write and --pass_env.
+  std::vector<Path> readable;
+  std::vector<Path> writable;
+  std::vector<std::string> passed_variables;
 };
 
 }  // namespace grokd::sandbox

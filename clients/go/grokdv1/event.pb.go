@@ -179,6 +179,12 @@ const (
 	NoticeKind_NOTICE_KIND_SUBAGENT_STARTED NoticeKind = 13
 	// A subagent ended. Only in a warm turn.
 	NoticeKind_NOTICE_KIND_SUBAGENT_FINISHED NoticeKind = 14
+	// The sandbox seems to have kept a tool from a file. The message says which
+	// option would allow it.
+	NoticeKind_NOTICE_KIND_SANDBOX_BLOCKED NoticeKind = 15
+	// Confined work changed Git's hooks or configuration, which would later have
+	// run outside the sandbox, and that has been undone.
+	NoticeKind_NOTICE_KIND_GIT_CHANGE_UNDONE NoticeKind = 16
 )
 
 // Enum value maps for NoticeKind.
@@ -199,6 +205,8 @@ var (
 		12: "NOTICE_KIND_RETRY",
 		13: "NOTICE_KIND_SUBAGENT_STARTED",
 		14: "NOTICE_KIND_SUBAGENT_FINISHED",
+		15: "NOTICE_KIND_SANDBOX_BLOCKED",
+		16: "NOTICE_KIND_GIT_CHANGE_UNDONE",
 	}
 	NoticeKind_value = map[string]int32{
 		"NOTICE_KIND_UNSPECIFIED":          0,
@@ -216,6 +224,8 @@ var (
 		"NOTICE_KIND_RETRY":                12,
 		"NOTICE_KIND_SUBAGENT_STARTED":     13,
 		"NOTICE_KIND_SUBAGENT_FINISHED":    14,
+		"NOTICE_KIND_SANDBOX_BLOCKED":      15,
+		"NOTICE_KIND_GIT_CHANGE_UNDONE":    16,
 	}
 )
 
@@ -288,6 +298,7 @@ type Event struct {
 	//	*Event_JobStarted
 	//	*Event_JobFinished
 	//	*Event_CommandFinished
+	//	*Event_NetworkRefused
 	//	*Event_ReminderDue
 	//	*Event_SchedulePaused
 	//	*Event_RunFinished
@@ -542,6 +553,15 @@ func (x *Event) GetCommandFinished() *CommandFinished {
 	return nil
 }
 
+func (x *Event) GetNetworkRefused() *NetworkRefused {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NetworkRefused); ok {
+			return x.NetworkRefused
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetReminderDue() *ReminderDue {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_ReminderDue); ok {
@@ -720,6 +740,11 @@ type Event_CommandFinished struct {
 	CommandFinished *CommandFinished `protobuf:"bytes,23,opt,name=command_finished,json=commandFinished,proto3,oneof"`
 }
 
+type Event_NetworkRefused struct {
+	// Confined work tried to reach an address that its `network` does not allow.
+	NetworkRefused *NetworkRefused `protobuf:"bytes,24,opt,name=network_refused,json=networkRefused,proto3,oneof"`
+}
+
 type Event_ReminderDue struct {
 	// A reminder or timer is due. In the feed, and in its session's log.
 	ReminderDue *ReminderDue `protobuf:"bytes,30,opt,name=reminder_due,json=reminderDue,proto3,oneof"`
@@ -795,6 +820,8 @@ func (*Event_JobStarted) isEvent_Kind() {}
 func (*Event_JobFinished) isEvent_Kind() {}
 
 func (*Event_CommandFinished) isEvent_Kind() {}
+
+func (*Event_NetworkRefused) isEvent_Kind() {}
 
 func (*Event_ReminderDue) isEvent_Kind() {}
 
@@ -1429,6 +1456,79 @@ func (x *ToolFinished) GetInBackground() bool {
 	return false
 }
 
+// A connection that the sandbox refused.
+type NetworkRefused struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name or address that was asked for.
+	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// The port.
+	Port int32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// Why it was refused, and which option would allow it.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The job that tried, if it was not the turn.
+	JobId         string `protobuf:"bytes,4,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NetworkRefused) Reset() {
+	*x = NetworkRefused{}
+	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NetworkRefused) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NetworkRefused) ProtoMessage() {}
+
+func (x *NetworkRefused) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NetworkRefused.ProtoReflect.Descriptor instead.
+func (*NetworkRefused) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *NetworkRefused) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *NetworkRefused) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *NetworkRefused) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *NetworkRefused) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
 // The end of a command that ran in the background.
 type CommandFinished struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1446,7 +1546,7 @@ type CommandFinished struct {
 
 func (x *CommandFinished) Reset() {
 	*x = CommandFinished{}
-	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	mi := &file_grokd_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1558,7 @@ func (x *CommandFinished) String() string {
 func (*CommandFinished) ProtoMessage() {}
 
 func (x *CommandFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[8]
+	mi := &file_grokd_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1571,7 @@ func (x *CommandFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandFinished.ProtoReflect.Descriptor instead.
 func (*CommandFinished) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CommandFinished) GetToolCallId() string {
@@ -1515,7 +1615,7 @@ type Search struct {
 
 func (x *Search) Reset() {
 	*x = Search{}
-	mi := &file_grokd_v1_event_proto_msgTypes[9]
+	mi := &file_grokd_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1627,7 @@ func (x *Search) String() string {
 func (*Search) ProtoMessage() {}
 
 func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[9]
+	mi := &file_grokd_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1640,7 @@ func (x *Search) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Search.ProtoReflect.Descriptor instead.
 func (*Search) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Search) GetQuery() string {
@@ -1572,7 +1672,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_grokd_v1_event_proto_msgTypes[10]
+	mi := &file_grokd_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1684,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[10]
+	mi := &file_grokd_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1697,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Diff) GetPath() string {
@@ -1634,7 +1734,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_grokd_v1_event_proto_msgTypes[11]
+	mi := &file_grokd_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1746,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[11]
+	mi := &file_grokd_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1759,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Location) GetPath() string {
@@ -1687,7 +1787,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_grokd_v1_event_proto_msgTypes[12]
+	mi := &file_grokd_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1699,7 +1799,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[12]
+	mi := &file_grokd_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1712,7 +1812,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Plan) GetEntries() []*PlanEntry {
@@ -1737,7 +1837,7 @@ type PlanEntry struct {
 
 func (x *PlanEntry) Reset() {
 	*x = PlanEntry{}
-	mi := &file_grokd_v1_event_proto_msgTypes[13]
+	mi := &file_grokd_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1849,7 @@ func (x *PlanEntry) String() string {
 func (*PlanEntry) ProtoMessage() {}
 
 func (x *PlanEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[13]
+	mi := &file_grokd_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1862,7 @@ func (x *PlanEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanEntry.ProtoReflect.Descriptor instead.
 func (*PlanEntry) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PlanEntry) GetContent() string {
@@ -1801,7 +1901,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_grokd_v1_event_proto_msgTypes[14]
+	mi := &file_grokd_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +1913,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[14]
+	mi := &file_grokd_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +1926,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Notice) GetKind() NoticeKind {
@@ -1863,7 +1963,7 @@ type TurnQueued struct {
 
 func (x *TurnQueued) Reset() {
 	*x = TurnQueued{}
-	mi := &file_grokd_v1_event_proto_msgTypes[15]
+	mi := &file_grokd_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +1975,7 @@ func (x *TurnQueued) String() string {
 func (*TurnQueued) ProtoMessage() {}
 
 func (x *TurnQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[15]
+	mi := &file_grokd_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +1988,7 @@ func (x *TurnQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnQueued.ProtoReflect.Descriptor instead.
 func (*TurnQueued) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TurnQueued) GetPrompt() string {
@@ -1928,7 +2028,7 @@ type TurnStarted struct {
 
 func (x *TurnStarted) Reset() {
 	*x = TurnStarted{}
-	mi := &file_grokd_v1_event_proto_msgTypes[16]
+	mi := &file_grokd_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1940,7 +2040,7 @@ func (x *TurnStarted) String() string {
 func (*TurnStarted) ProtoMessage() {}
 
 func (x *TurnStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[16]
+	mi := &file_grokd_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1953,7 +2053,7 @@ func (x *TurnStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnStarted.ProtoReflect.Descriptor instead.
 func (*TurnStarted) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TurnStarted) GetPrompt() string {
@@ -2014,7 +2114,7 @@ type SessionDeleted struct {
 
 func (x *SessionDeleted) Reset() {
 	*x = SessionDeleted{}
-	mi := &file_grokd_v1_event_proto_msgTypes[17]
+	mi := &file_grokd_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2126,7 @@ func (x *SessionDeleted) String() string {
 func (*SessionDeleted) ProtoMessage() {}
 
 func (x *SessionDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_event_proto_msgTypes[17]
+	mi := &file_grokd_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,14 +2139,14 @@ func (x *SessionDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionDeleted.ProtoReflect.Descriptor instead.
 func (*SessionDeleted) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_grokd_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 var File_grokd_v1_event_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14grokd/v1/event.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13grokd/v1/goal.proto\x1a\x12grokd/v1/job.proto\x1a\x17grokd/v1/schedule.proto\x1a\x16grokd/v1/session.proto\"\xd2\f\n" +
+	"\x14grokd/v1/event.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13grokd/v1/goal.proto\x1a\x12grokd/v1/job.proto\x1a\x17grokd/v1/schedule.proto\x1a\x16grokd/v1/session.proto\"\x97\r\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -2076,7 +2176,8 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\vjob_started\x18\x15 \x01(\v2\r.grokd.v1.JobH\x01R\n" +
 	"jobStarted\x122\n" +
 	"\fjob_finished\x18\x16 \x01(\v2\r.grokd.v1.JobH\x01R\vjobFinished\x12F\n" +
-	"\x10command_finished\x18\x17 \x01(\v2\x19.grokd.v1.CommandFinishedH\x01R\x0fcommandFinished\x12:\n" +
+	"\x10command_finished\x18\x17 \x01(\v2\x19.grokd.v1.CommandFinishedH\x01R\x0fcommandFinished\x12C\n" +
+	"\x0fnetwork_refused\x18\x18 \x01(\v2\x18.grokd.v1.NetworkRefusedH\x01R\x0enetworkRefused\x12:\n" +
 	"\freminder_due\x18\x1e \x01(\v2\x15.grokd.v1.ReminderDueH\x01R\vreminderDue\x12C\n" +
 	"\x0fschedule_paused\x18\x1f \x01(\v2\x18.grokd.v1.SchedulePausedH\x01R\x0eschedulePaused\x12:\n" +
 	"\frun_finished\x18  \x01(\v2\x15.grokd.v1.ScheduleRunH\x01R\vrunFinished\x123\n" +
@@ -2150,7 +2251,12 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	" \x01(\v2\x10.grokd.v1.SearchR\x06search\x12#\n" +
 	"\rin_background\x18\v \x01(\bR\finBackgroundB\f\n" +
 	"\n" +
-	"_exit_code\"\x95\x01\n" +
+	"_exit_code\"i\n" +
+	"\x0eNetworkRefused\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x15\n" +
+	"\x06job_id\x18\x04 \x01(\tR\x05jobId\"\x95\x01\n" +
 	"\x0fCommandFinished\x12 \n" +
 	"\ftool_call_id\x18\x01 \x01(\tR\n" +
 	"toolCallId\x12\x18\n" +
@@ -2206,7 +2312,7 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\x13PLAN_STATUS_PENDING\x10\x01\x12\x1b\n" +
 	"\x17PLAN_STATUS_IN_PROGRESS\x10\x02\x12\x19\n" +
 	"\x15PLAN_STATUS_COMPLETED\x10\x03\x12\x19\n" +
-	"\x15PLAN_STATUS_CANCELLED\x10\x04*\xe4\x03\n" +
+	"\x15PLAN_STATUS_CANCELLED\x10\x04*\xa8\x04\n" +
 	"\n" +
 	"NoticeKind\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -2224,7 +2330,9 @@ const file_grokd_v1_event_proto_rawDesc = "" +
 	"\x18NOTICE_KIND_RAN_HEADLESS\x10\v\x12\x15\n" +
 	"\x11NOTICE_KIND_RETRY\x10\f\x12 \n" +
 	"\x1cNOTICE_KIND_SUBAGENT_STARTED\x10\r\x12!\n" +
-	"\x1dNOTICE_KIND_SUBAGENT_FINISHED\x10\x0eB,Z*grokd.example/grokd.git/clients/go/grokdv1b\x06proto3"
+	"\x1dNOTICE_KIND_SUBAGENT_FINISHED\x10\x0e\x12\x1f\n" +
+	"\x1bNOTICE_KIND_SANDBOX_BLOCKED\x10\x0f\x12!\n" +
+	"\x1dNOTICE_KIND_GIT_CHANGE_UNDONE\x10\x10B,Z*grokd.example/grokd.git/clients/go/grokdv1b\x06proto3"
 
 var (
 	file_grokd_v1_event_proto_rawDescOnce sync.Once
@@ -2239,7 +2347,7 @@ func file_grokd_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_grokd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_grokd_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_grokd_v1_event_proto_goTypes = []any{
 	(Decision)(0),                 // 0: grokd.v1.Decision
 	(PlanStatus)(0),               // 1: grokd.v1.PlanStatus
@@ -2252,71 +2360,73 @@ var file_grokd_v1_event_proto_goTypes = []any{
 	(*ApprovalResolved)(nil),      // 8: grokd.v1.ApprovalResolved
 	(*ToolOutput)(nil),            // 9: grokd.v1.ToolOutput
 	(*ToolFinished)(nil),          // 10: grokd.v1.ToolFinished
-	(*CommandFinished)(nil),       // 11: grokd.v1.CommandFinished
-	(*Search)(nil),                // 12: grokd.v1.Search
-	(*Diff)(nil),                  // 13: grokd.v1.Diff
-	(*Location)(nil),              // 14: grokd.v1.Location
-	(*Plan)(nil),                  // 15: grokd.v1.Plan
-	(*PlanEntry)(nil),             // 16: grokd.v1.PlanEntry
-	(*Notice)(nil),                // 17: grokd.v1.Notice
-	(*TurnQueued)(nil),            // 18: grokd.v1.TurnQueued
-	(*TurnStarted)(nil),           // 19: grokd.v1.TurnStarted
-	(*SessionDeleted)(nil),        // 20: grokd.v1.SessionDeleted
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 22: grokd.v1.Usage
-	(*Turn)(nil),                  // 23: grokd.v1.Turn
-	(*Job)(nil),                   // 24: grokd.v1.Job
-	(*ReminderDue)(nil),           // 25: grokd.v1.ReminderDue
-	(*SchedulePaused)(nil),        // 26: grokd.v1.SchedulePaused
-	(*ScheduleRun)(nil),           // 27: grokd.v1.ScheduleRun
-	(*Goal)(nil),                  // 28: grokd.v1.Goal
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(Access)(0),                   // 30: grokd.v1.Access
-	(LineFormat)(0),               // 31: grokd.v1.LineFormat
+	(*NetworkRefused)(nil),        // 11: grokd.v1.NetworkRefused
+	(*CommandFinished)(nil),       // 12: grokd.v1.CommandFinished
+	(*Search)(nil),                // 13: grokd.v1.Search
+	(*Diff)(nil),                  // 14: grokd.v1.Diff
+	(*Location)(nil),              // 15: grokd.v1.Location
+	(*Plan)(nil),                  // 16: grokd.v1.Plan
+	(*PlanEntry)(nil),             // 17: grokd.v1.PlanEntry
+	(*Notice)(nil),                // 18: grokd.v1.Notice
+	(*TurnQueued)(nil),            // 19: grokd.v1.TurnQueued
+	(*TurnStarted)(nil),           // 20: grokd.v1.TurnStarted
+	(*SessionDeleted)(nil),        // 21: grokd.v1.SessionDeleted
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 23: grokd.v1.Usage
+	(*Turn)(nil),                  // 24: grokd.v1.Turn
+	(*Job)(nil),                   // 25: grokd.v1.Job
+	(*ReminderDue)(nil),           // 26: grokd.v1.ReminderDue
+	(*SchedulePaused)(nil),        // 27: grokd.v1.SchedulePaused
+	(*ScheduleRun)(nil),           // 28: grokd.v1.ScheduleRun
+	(*Goal)(nil),                  // 29: grokd.v1.Goal
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(Access)(0),                   // 31: grokd.v1.Access
+	(LineFormat)(0),               // 32: grokd.v1.LineFormat
 }
 var file_grokd_v1_event_proto_depIdxs = []int32{
-	21, // 0: grokd.v1.Event.time:type_name -> google.protobuf.Timestamp
+	22, // 0: grokd.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 1: grokd.v1.Event.text_delta:type_name -> grokd.v1.Delta
 	4,  // 2: grokd.v1.Event.thought_delta:type_name -> grokd.v1.Delta
 	9,  // 3: grokd.v1.Event.tool_output:type_name -> grokd.v1.ToolOutput
 	5,  // 4: grokd.v1.Event.message_complete:type_name -> grokd.v1.MessageComplete
 	6,  // 5: grokd.v1.Event.tool_started:type_name -> grokd.v1.ToolStarted
 	10, // 6: grokd.v1.Event.tool_finished:type_name -> grokd.v1.ToolFinished
-	15, // 7: grokd.v1.Event.plan:type_name -> grokd.v1.Plan
-	22, // 8: grokd.v1.Event.usage:type_name -> grokd.v1.Usage
-	17, // 9: grokd.v1.Event.notice:type_name -> grokd.v1.Notice
-	18, // 10: grokd.v1.Event.turn_queued:type_name -> grokd.v1.TurnQueued
-	19, // 11: grokd.v1.Event.turn_started:type_name -> grokd.v1.TurnStarted
-	23, // 12: grokd.v1.Event.turn_finished:type_name -> grokd.v1.Turn
-	20, // 13: grokd.v1.Event.session_deleted:type_name -> grokd.v1.SessionDeleted
-	24, // 14: grokd.v1.Event.job_started:type_name -> grokd.v1.Job
-	24, // 15: grokd.v1.Event.job_finished:type_name -> grokd.v1.Job
-	11, // 16: grokd.v1.Event.command_finished:type_name -> grokd.v1.CommandFinished
-	25, // 17: grokd.v1.Event.reminder_due:type_name -> grokd.v1.ReminderDue
-	26, // 18: grokd.v1.Event.schedule_paused:type_name -> grokd.v1.SchedulePaused
-	27, // 19: grokd.v1.Event.run_finished:type_name -> grokd.v1.ScheduleRun
-	28, // 20: grokd.v1.Event.goal_changed:type_name -> grokd.v1.Goal
-	28, // 21: grokd.v1.Event.goal_cleared:type_name -> grokd.v1.Goal
-	28, // 22: grokd.v1.Event.goal_at_rest:type_name -> grokd.v1.Goal
-	7,  // 23: grokd.v1.Event.approval_requested:type_name -> grokd.v1.Approval
-	8,  // 24: grokd.v1.Event.approval_resolved:type_name -> grokd.v1.ApprovalResolved
-	0,  // 25: grokd.v1.Approval.options:type_name -> grokd.v1.Decision
-	21, // 26: grokd.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
-	0,  // 27: grokd.v1.ApprovalResolved.decision:type_name -> grokd.v1.Decision
-	13, // 28: grokd.v1.ToolFinished.diffs:type_name -> grokd.v1.Diff
-	14, // 29: grokd.v1.ToolFinished.locations:type_name -> grokd.v1.Location
-	29, // 30: grokd.v1.ToolFinished.duration:type_name -> google.protobuf.Duration
-	12, // 31: grokd.v1.ToolFinished.search:type_name -> grokd.v1.Search
-	16, // 32: grokd.v1.Plan.entries:type_name -> grokd.v1.PlanEntry
-	1,  // 33: grokd.v1.PlanEntry.status:type_name -> grokd.v1.PlanStatus
-	2,  // 34: grokd.v1.Notice.kind:type_name -> grokd.v1.NoticeKind
-	30, // 35: grokd.v1.TurnStarted.access:type_name -> grokd.v1.Access
-	31, // 36: grokd.v1.TurnStarted.line_format:type_name -> grokd.v1.LineFormat
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	16, // 7: grokd.v1.Event.plan:type_name -> grokd.v1.Plan
+	23, // 8: grokd.v1.Event.usage:type_name -> grokd.v1.Usage
+	18, // 9: grokd.v1.Event.notice:type_name -> grokd.v1.Notice
+	19, // 10: grokd.v1.Event.turn_queued:type_name -> grokd.v1.TurnQueued
+	20, // 11: grokd.v1.Event.turn_started:type_name -> grokd.v1.TurnStarted
+	24, // 12: grokd.v1.Event.turn_finished:type_name -> grokd.v1.Turn
+	21, // 13: grokd.v1.Event.session_deleted:type_name -> grokd.v1.SessionDeleted
+	25, // 14: grokd.v1.Event.job_started:type_name -> grokd.v1.Job
+	25, // 15: grokd.v1.Event.job_finished:type_name -> grokd.v1.Job
+	12, // 16: grokd.v1.Event.command_finished:type_name -> grokd.v1.CommandFinished
+	11, // 17: grokd.v1.Event.network_refused:type_name -> grokd.v1.NetworkRefused
+	26, // 18: grokd.v1.Event.reminder_due:type_name -> grokd.v1.ReminderDue
+	27, // 19: grokd.v1.Event.schedule_paused:type_name -> grokd.v1.SchedulePaused
+	28, // 20: grokd.v1.Event.run_finished:type_name -> grokd.v1.ScheduleRun
+	29, // 21: grokd.v1.Event.goal_changed:type_name -> grokd.v1.Goal
+	29, // 22: grokd.v1.Event.goal_cleared:type_name -> grokd.v1.Goal
+	29, // 23: grokd.v1.Event.goal_at_rest:type_name -> grokd.v1.Goal
+	7,  // 24: grokd.v1.Event.approval_requested:type_name -> grokd.v1.Approval
+	8,  // 25: grokd.v1.Event.approval_resolved:type_name -> grokd.v1.ApprovalResolved
+	0,  // 26: grokd.v1.Approval.options:type_name -> grokd.v1.Decision
+	22, // 27: grokd.v1.Approval.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 28: grokd.v1.ApprovalResolved.decision:type_name -> grokd.v1.Decision
+	14, // 29: grokd.v1.ToolFinished.diffs:type_name -> grokd.v1.Diff
+	15, // 30: grokd.v1.ToolFinished.locations:type_name -> grokd.v1.Location
+	30, // 31: grokd.v1.ToolFinished.duration:type_name -> google.protobuf.Duration
+	13, // 32: grokd.v1.ToolFinished.search:type_name -> grokd.v1.Search
+	17, // 33: grokd.v1.Plan.entries:type_name -> grokd.v1.PlanEntry
+	1,  // 34: grokd.v1.PlanEntry.status:type_name -> grokd.v1.PlanStatus
+	2,  // 35: grokd.v1.Notice.kind:type_name -> grokd.v1.NoticeKind
+	31, // 36: grokd.v1.TurnStarted.access:type_name -> grokd.v1.Access
+	32, // 37: grokd.v1.TurnStarted.line_format:type_name -> grokd.v1.LineFormat
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_event_proto_init() }
@@ -2347,6 +2457,7 @@ func file_grokd_v1_event_proto_init() {
 		(*Event_JobStarted)(nil),
 		(*Event_JobFinished)(nil),
 		(*Event_CommandFinished)(nil),
+		(*Event_NetworkRefused)(nil),
 		(*Event_ReminderDue)(nil),
 		(*Event_SchedulePaused)(nil),
 		(*Event_RunFinished)(nil),
@@ -2357,14 +2468,14 @@ func file_grokd_v1_event_proto_init() {
 		(*Event_ApprovalResolved)(nil),
 	}
 	file_grokd_v1_event_proto_msgTypes[7].OneofWrappers = []any{}
-	file_grokd_v1_event_proto_msgTypes[8].OneofWrappers = []any{}
+	file_grokd_v1_event_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_event_proto_rawDesc), len(file_grokd_v1_event_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

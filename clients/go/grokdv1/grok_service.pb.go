@@ -360,7 +360,16 @@ type RunRequest struct {
 	ResetTerms bool `protobuf:"varint,31,opt,name=reset_terms,json=resetTerms,proto3" json:"reset_terms,omitempty"`
 	// Makes Run return at the turn's own end. By default it goes on through the
 	// wake-ups that the turn's jobs cause, and returns the last of them.
-	DetachJobs    bool `protobuf:"varint,32,opt,name=detach_jobs,json=detachJobs,proto3" json:"detach_jobs,omitempty"`
+	DetachJobs bool `protobuf:"varint,32,opt,name=detach_jobs,json=detachJobs,proto3" json:"detach_jobs,omitempty"`
+	// What a confined agent can reach.
+	Network *Network `protobuf:"bytes,33,opt,name=network,proto3" json:"network,omitempty"`
+	// What the turn, and each of its jobs, may use.
+	Limits *Limits `protobuf:"bytes,34,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Variables for the agent's commands. They are stored, and stick.
+	Env map[string]string `protobuf:"bytes,35,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// More variables, for this turn, its jobs and their wake-ups. They are never
+	// stored, and their values are masked in the output of commands.
+	Secrets       map[string]string `protobuf:"bytes,36,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -617,6 +626,34 @@ func (x *RunRequest) GetDetachJobs() bool {
 		return x.DetachJobs
 	}
 	return false
+}
+
+func (x *RunRequest) GetNetwork() *Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *RunRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *RunRequest) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *RunRequest) GetSecrets() map[string]string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
 }
 
 // An entry of a chat transcript.
@@ -2044,7 +2081,7 @@ var File_grokd_v1_grok_service_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bgrokd/v1/grok_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14grokd/v1/event.proto\x1a\x16grokd/v1/session.proto\"\xf4\v\n" +
+	"\x1bgrokd/v1/grok_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x14grokd/v1/event.proto\x1a\x16grokd/v1/session.proto\"\xad\x0e\n" +
 	"\n" +
 	"RunRequest\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x121\n" +
@@ -2085,13 +2122,23 @@ const file_grokd_v1_grok_service_proto_rawDesc = "" +
 	"\vreset_terms\x18\x1f \x01(\bR\n" +
 	"resetTerms\x12\x1f\n" +
 	"\vdetach_jobs\x18  \x01(\bR\n" +
-	"detachJobs\x1a9\n" +
+	"detachJobs\x12+\n" +
+	"\anetwork\x18! \x01(\v2\x11.grokd.v1.NetworkR\anetwork\x12(\n" +
+	"\x06limits\x18\" \x01(\v2\x10.grokd.v1.LimitsR\x06limits\x12/\n" +
+	"\x03env\x18# \x03(\v2\x1d.grokd.v1.RunRequest.EnvEntryR\x03env\x12;\n" +
+	"\asecrets\x18$ \x03(\v2!.grokd.v1.RunRequest.SecretsEntryR\asecrets\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
 	"\x0fMcpServersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.grokd.v1.McpServerR\x05value:\x028\x01B\x11\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.grokd.v1.McpServerR\x05value:\x028\x01\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x11\n" +
 	"\x0f_always_approveB\x12\n" +
 	"\x10_runtime_contextB\x0f\n" +
 	"\r_trust_folder\"S\n" +
@@ -2258,7 +2305,7 @@ func file_grokd_v1_grok_service_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_grok_service_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_grokd_v1_grok_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_grokd_v1_grok_service_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_grokd_v1_grok_service_proto_goTypes = []any{
 	(IfBusy)(0),                   // 0: grokd.v1.IfBusy
 	(ReasoningEffort)(0),          // 1: grokd.v1.ReasoningEffort
@@ -2289,78 +2336,86 @@ var file_grokd_v1_grok_service_proto_goTypes = []any{
 	(*DeleteSessionResponse)(nil), // 26: grokd.v1.DeleteSessionResponse
 	nil,                           // 27: grokd.v1.RunRequest.LabelsEntry
 	nil,                           // 28: grokd.v1.RunRequest.McpServersEntry
-	nil,                           // 29: grokd.v1.McpServer.EnvEntry
-	nil,                           // 30: grokd.v1.McpServer.HeadersEntry
-	nil,                           // 31: grokd.v1.ListSessionsRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
-	(Access)(0),                   // 33: grokd.v1.Access
-	(*structpb.Value)(nil),        // 34: google.protobuf.Value
-	(Decision)(0),                 // 35: grokd.v1.Decision
-	(*Session)(nil),               // 36: grokd.v1.Session
-	(*Turn)(nil),                  // 37: grokd.v1.Turn
-	(*Approval)(nil),              // 38: grokd.v1.Approval
-	(TurnState)(0),                // 39: grokd.v1.TurnState
-	(*Event)(nil),                 // 40: grokd.v1.Event
+	nil,                           // 29: grokd.v1.RunRequest.EnvEntry
+	nil,                           // 30: grokd.v1.RunRequest.SecretsEntry
+	nil,                           // 31: grokd.v1.McpServer.EnvEntry
+	nil,                           // 32: grokd.v1.McpServer.HeadersEntry
+	nil,                           // 33: grokd.v1.ListSessionsRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(Access)(0),                   // 35: grokd.v1.Access
+	(*structpb.Value)(nil),        // 36: google.protobuf.Value
+	(*Network)(nil),               // 37: grokd.v1.Network
+	(*Limits)(nil),                // 38: grokd.v1.Limits
+	(Decision)(0),                 // 39: grokd.v1.Decision
+	(*Session)(nil),               // 40: grokd.v1.Session
+	(*Turn)(nil),                  // 41: grokd.v1.Turn
+	(*Approval)(nil),              // 42: grokd.v1.Approval
+	(TurnState)(0),                // 43: grokd.v1.TurnState
+	(*Event)(nil),                 // 44: grokd.v1.Event
 }
 var file_grokd_v1_grok_service_proto_depIdxs = []int32{
 	5,  // 0: grokd.v1.RunRequest.messages:type_name -> grokd.v1.ChatMessage
 	0,  // 1: grokd.v1.RunRequest.if_busy:type_name -> grokd.v1.IfBusy
-	32, // 2: grokd.v1.RunRequest.timeout:type_name -> google.protobuf.Duration
-	32, // 3: grokd.v1.RunRequest.idle_timeout:type_name -> google.protobuf.Duration
-	32, // 4: grokd.v1.RunRequest.yield_after:type_name -> google.protobuf.Duration
-	33, // 5: grokd.v1.RunRequest.access:type_name -> grokd.v1.Access
+	34, // 2: grokd.v1.RunRequest.timeout:type_name -> google.protobuf.Duration
+	34, // 3: grokd.v1.RunRequest.idle_timeout:type_name -> google.protobuf.Duration
+	34, // 4: grokd.v1.RunRequest.yield_after:type_name -> google.protobuf.Duration
+	35, // 5: grokd.v1.RunRequest.access:type_name -> grokd.v1.Access
 	27, // 6: grokd.v1.RunRequest.labels:type_name -> grokd.v1.RunRequest.LabelsEntry
-	34, // 7: grokd.v1.RunRequest.output_schema:type_name -> google.protobuf.Value
+	36, // 7: grokd.v1.RunRequest.output_schema:type_name -> google.protobuf.Value
 	6,  // 8: grokd.v1.RunRequest.images:type_name -> grokd.v1.Image
 	1,  // 9: grokd.v1.RunRequest.reasoning_effort:type_name -> grokd.v1.ReasoningEffort
 	28, // 10: grokd.v1.RunRequest.mcp_servers:type_name -> grokd.v1.RunRequest.McpServersEntry
-	32, // 11: grokd.v1.RunRequest.keep_warm:type_name -> google.protobuf.Duration
-	32, // 12: grokd.v1.RunRequest.approval_timeout:type_name -> google.protobuf.Duration
-	34, // 13: grokd.v1.ChatMessage.content:type_name -> google.protobuf.Value
-	29, // 14: grokd.v1.McpServer.env:type_name -> grokd.v1.McpServer.EnvEntry
-	30, // 15: grokd.v1.McpServer.headers:type_name -> grokd.v1.McpServer.HeadersEntry
-	32, // 16: grokd.v1.WaitRequest.timeout:type_name -> google.protobuf.Duration
-	35, // 17: grokd.v1.ApproveRequest.decision:type_name -> grokd.v1.Decision
-	36, // 18: grokd.v1.StatusResponse.session:type_name -> grokd.v1.Session
-	37, // 19: grokd.v1.StatusResponse.last_turn:type_name -> grokd.v1.Turn
-	38, // 20: grokd.v1.StatusResponse.pending_approvals:type_name -> grokd.v1.Approval
-	39, // 21: grokd.v1.ListSessionsRequest.state:type_name -> grokd.v1.TurnState
-	31, // 22: grokd.v1.ListSessionsRequest.labels:type_name -> grokd.v1.ListSessionsRequest.LabelsEntry
-	36, // 23: grokd.v1.ListSessionsResponse.sessions:type_name -> grokd.v1.Session
-	37, // 24: grokd.v1.ListTurnsResponse.turns:type_name -> grokd.v1.Turn
-	2,  // 25: grokd.v1.EventsRequest.view:type_name -> grokd.v1.EventView
-	3,  // 26: grokd.v1.EventsRequest.until:type_name -> grokd.v1.Until
-	40, // 27: grokd.v1.EventsResponse.events:type_name -> grokd.v1.Event
-	7,  // 28: grokd.v1.RunRequest.McpServersEntry.value:type_name -> grokd.v1.McpServer
-	4,  // 29: grokd.v1.GrokService.Run:input_type -> grokd.v1.RunRequest
-	4,  // 30: grokd.v1.GrokService.Start:input_type -> grokd.v1.RunRequest
-	9,  // 31: grokd.v1.GrokService.Wait:input_type -> grokd.v1.WaitRequest
-	10, // 32: grokd.v1.GrokService.Stop:input_type -> grokd.v1.StopRequest
-	12, // 33: grokd.v1.GrokService.Approve:input_type -> grokd.v1.ApproveRequest
-	14, // 34: grokd.v1.GrokService.Status:input_type -> grokd.v1.StatusRequest
-	16, // 35: grokd.v1.GrokService.ListSessions:input_type -> grokd.v1.ListSessionsRequest
-	18, // 36: grokd.v1.GrokService.ListTurns:input_type -> grokd.v1.ListTurnsRequest
-	20, // 37: grokd.v1.GrokService.Events:input_type -> grokd.v1.EventsRequest
-	22, // 38: grokd.v1.GrokService.ReadPayload:input_type -> grokd.v1.ReadPayloadRequest
-	24, // 39: grokd.v1.GrokService.ForkSession:input_type -> grokd.v1.ForkSessionRequest
-	25, // 40: grokd.v1.GrokService.DeleteSession:input_type -> grokd.v1.DeleteSessionRequest
-	37, // 41: grokd.v1.GrokService.Run:output_type -> grokd.v1.Turn
-	8,  // 42: grokd.v1.GrokService.Start:output_type -> grokd.v1.StartResponse
-	37, // 43: grokd.v1.GrokService.Wait:output_type -> grokd.v1.Turn
-	11, // 44: grokd.v1.GrokService.Stop:output_type -> grokd.v1.StopResponse
-	13, // 45: grokd.v1.GrokService.Approve:output_type -> grokd.v1.ApproveResponse
-	15, // 46: grokd.v1.GrokService.Status:output_type -> grokd.v1.StatusResponse
-	17, // 47: grokd.v1.GrokService.ListSessions:output_type -> grokd.v1.ListSessionsResponse
-	19, // 48: grokd.v1.GrokService.ListTurns:output_type -> grokd.v1.ListTurnsResponse
-	21, // 49: grokd.v1.GrokService.Events:output_type -> grokd.v1.EventsResponse
-	23, // 50: grokd.v1.GrokService.ReadPayload:output_type -> grokd.v1.ReadPayloadResponse
-	36, // 51: grokd.v1.GrokService.ForkSession:output_type -> grokd.v1.Session
-	26, // 52: grokd.v1.GrokService.DeleteSession:output_type -> grokd.v1.DeleteSessionResponse
-	41, // [41:53] is the sub-list for method output_type
-	29, // [29:41] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	34, // 11: grokd.v1.RunRequest.keep_warm:type_name -> google.protobuf.Duration
+	34, // 12: grokd.v1.RunRequest.approval_timeout:type_name -> google.protobuf.Duration
+	37, // 13: grokd.v1.RunRequest.network:type_name -> grokd.v1.Network
+	38, // 14: grokd.v1.RunRequest.limits:type_name -> grokd.v1.Limits
+	29, // 15: grokd.v1.RunRequest.env:type_name -> grokd.v1.RunRequest.EnvEntry
+	30, // 16: grokd.v1.RunRequest.secrets:type_name -> grokd.v1.RunRequest.SecretsEntry
+	36, // 17: grokd.v1.ChatMessage.content:type_name -> google.protobuf.Value
+	31, // 18: grokd.v1.McpServer.env:type_name -> grokd.v1.McpServer.EnvEntry
+	32, // 19: grokd.v1.McpServer.headers:type_name -> grokd.v1.McpServer.HeadersEntry
+	34, // 20: grokd.v1.WaitRequest.timeout:type_name -> google.protobuf.Duration
+	39, // 21: grokd.v1.ApproveRequest.decision:type_name -> grokd.v1.Decision
+	40, // 22: grokd.v1.StatusResponse.session:type_name -> grokd.v1.Session
+	41, // 23: grokd.v1.StatusResponse.last_turn:type_name -> grokd.v1.Turn
+	42, // 24: grokd.v1.StatusResponse.pending_approvals:type_name -> grokd.v1.Approval
+	43, // 25: grokd.v1.ListSessionsRequest.state:type_name -> grokd.v1.TurnState
+	33, // 26: grokd.v1.ListSessionsRequest.labels:type_name -> grokd.v1.ListSessionsRequest.LabelsEntry
+	40, // 27: grokd.v1.ListSessionsResponse.sessions:type_name -> grokd.v1.Session
+	41, // 28: grokd.v1.ListTurnsResponse.turns:type_name -> grokd.v1.Turn
+	2,  // 29: grokd.v1.EventsRequest.view:type_name -> grokd.v1.EventView
+	3,  // 30: grokd.v1.EventsRequest.until:type_name -> grokd.v1.Until
+	44, // 31: grokd.v1.EventsResponse.events:type_name -> grokd.v1.Event
+	7,  // 32: grokd.v1.RunRequest.McpServersEntry.value:type_name -> grokd.v1.McpServer
+	4,  // 33: grokd.v1.GrokService.Run:input_type -> grokd.v1.RunRequest
+	4,  // 34: grokd.v1.GrokService.Start:input_type -> grokd.v1.RunRequest
+	9,  // 35: grokd.v1.GrokService.Wait:input_type -> grokd.v1.WaitRequest
+	10, // 36: grokd.v1.GrokService.Stop:input_type -> grokd.v1.StopRequest
+	12, // 37: grokd.v1.GrokService.Approve:input_type -> grokd.v1.ApproveRequest
+	14, // 38: grokd.v1.GrokService.Status:input_type -> grokd.v1.StatusRequest
+	16, // 39: grokd.v1.GrokService.ListSessions:input_type -> grokd.v1.ListSessionsRequest
+	18, // 40: grokd.v1.GrokService.ListTurns:input_type -> grokd.v1.ListTurnsRequest
+	20, // 41: grokd.v1.GrokService.Events:input_type -> grokd.v1.EventsRequest
+	22, // 42: grokd.v1.GrokService.ReadPayload:input_type -> grokd.v1.ReadPayloadRequest
+	24, // 43: grokd.v1.GrokService.ForkSession:input_type -> grokd.v1.ForkSessionRequest
+	25, // 44: grokd.v1.GrokService.DeleteSession:input_type -> grokd.v1.DeleteSessionRequest
+	41, // 45: grokd.v1.GrokService.Run:output_type -> grokd.v1.Turn
+	8,  // 46: grokd.v1.GrokService.Start:output_type -> grokd.v1.StartResponse
+	41, // 47: grokd.v1.GrokService.Wait:output_type -> grokd.v1.Turn
+	11, // 48: grokd.v1.GrokService.Stop:output_type -> grokd.v1.StopResponse
+	13, // 49: grokd.v1.GrokService.Approve:output_type -> grokd.v1.ApproveResponse
+	15, // 50: grokd.v1.GrokService.Status:output_type -> grokd.v1.StatusResponse
+	17, // 51: grokd.v1.GrokService.ListSessions:output_type -> grokd.v1.ListSessionsResponse
+	19, // 52: grokd.v1.GrokService.ListTurns:output_type -> grokd.v1.ListTurnsResponse
+	21, // 53: grokd.v1.GrokService.Events:output_type -> grokd.v1.EventsResponse
+	23, // 54: grokd.v1.GrokService.ReadPayload:output_type -> grokd.v1.ReadPayloadResponse
+	40, // 55: grokd.v1.GrokService.ForkSession:output_type -> grokd.v1.Session
+	26, // 56: grokd.v1.GrokService.DeleteSession:output_type -> grokd.v1.DeleteSessionResponse
+	45, // [45:57] is the sub-list for method output_type
+	33, // [33:45] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_grok_service_proto_init() }
@@ -2381,7 +2436,7 @@ func file_grokd_v1_grok_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_grok_service_proto_rawDesc), len(file_grokd_v1_grok_service_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

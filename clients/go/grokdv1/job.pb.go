@@ -197,7 +197,9 @@ type Job struct {
 	// when its turn ended.
 	FromShell bool `protobuf:"varint,22,opt,name=from_shell,json=fromShell,proto3" json:"from_shell,omitempty"`
 	// That tool call, if the call had put it in the background.
-	ToolCallId    string `protobuf:"bytes,23,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
+	ToolCallId string `protobuf:"bytes,23,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
+	// Which of its `limits` ended it, if one did. It has then FAILED.
+	StopReason    StopReason `protobuf:"varint,24,opt,name=stop_reason,json=stopReason,proto3,enum=grokd.v1.StopReason" json:"stop_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,11 +395,18 @@ func (x *Job) GetToolCallId() string {
 	return ""
 }
 
+func (x *Job) GetStopReason() StopReason {
+	if x != nil {
+		return x.StopReason
+	}
+	return StopReason_STOP_REASON_UNSPECIFIED
+}
+
 var File_grokd_v1_job_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12grokd/v1/job.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16grokd/v1/session.proto\"\xab\x06\n" +
+	"\x12grokd/v1/job.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16grokd/v1/session.proto\"\xe2\x06\n" +
 	"\x03Job\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.grokd.v1.JobStateR\x05state\x12 \n" +
@@ -428,7 +437,9 @@ const file_grokd_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"from_shell\x18\x16 \x01(\bR\tfromShell\x12 \n" +
 	"\ftool_call_id\x18\x17 \x01(\tR\n" +
-	"toolCallIdB\f\n" +
+	"toolCallId\x125\n" +
+	"\vstop_reason\x18\x18 \x01(\x0e2\x14.grokd.v1.StopReasonR\n" +
+	"stopReasonB\f\n" +
 	"\n" +
 	"_exit_code*\xb1\x01\n" +
 	"\bJobState\x12\x19\n" +
@@ -465,6 +476,7 @@ var file_grokd_v1_job_proto_goTypes = []any{
 	(Access)(0),                   // 3: grokd.v1.Access
 	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
+	(StopReason)(0),               // 6: grokd.v1.StopReason
 }
 var file_grokd_v1_job_proto_depIdxs = []int32{
 	0, // 0: grokd.v1.Job.state:type_name -> grokd.v1.JobState
@@ -474,11 +486,12 @@ var file_grokd_v1_job_proto_depIdxs = []int32{
 	4, // 4: grokd.v1.Job.end_time:type_name -> google.protobuf.Timestamp
 	5, // 5: grokd.v1.Job.elapsed:type_name -> google.protobuf.Duration
 	5, // 6: grokd.v1.Job.since_output:type_name -> google.protobuf.Duration
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 7: grokd.v1.Job.stop_reason:type_name -> grokd.v1.StopReason
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_job_proto_init() }

@@ -96,7 +96,19 @@ type StartJobRequest struct {
 	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// With PostgreSQL, the host to run on. Default: the session's, or else the one
 	// that receives the call.
-	Host          string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	// What it may touch. This and the next three default to the session's terms,
+	// or with no session to the service's. An agent can only narrow its own.
+	Access Access `protobuf:"varint,9,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
+	// What it can reach, if it is confined.
+	Network *Network `protobuf:"bytes,10,opt,name=network,proto3" json:"network,omitempty"`
+	// What it may use.
+	Limits *Limits `protobuf:"bytes,11,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Variables for the command. They are stored.
+	Env map[string]string `protobuf:"bytes,12,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// More variables. They are never stored, and their values are masked in its
+	// output.
+	Secrets       map[string]string `protobuf:"bytes,13,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +197,41 @@ func (x *StartJobRequest) GetHost() string {
 		return x.Host
 	}
 	return ""
+}
+
+func (x *StartJobRequest) GetAccess() Access {
+	if x != nil {
+		return x.Access
+	}
+	return Access_ACCESS_UNSPECIFIED
+}
+
+func (x *StartJobRequest) GetNetwork() *Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *StartJobRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *StartJobRequest) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *StartJobRequest) GetSecrets() map[string]string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
 }
 
 // Names a job.
@@ -727,7 +774,7 @@ var File_grokd_v1_job_service_proto protoreflect.FileDescriptor
 
 const file_grokd_v1_job_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1agrokd/v1/job_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x12grokd/v1/job.proto\"\xaa\x02\n" +
+	"\x1agrokd/v1/job_service.proto\x12\bgrokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x12grokd/v1/job.proto\x1a\x16grokd/v1/session.proto\"\x97\x05\n" +
 	"\x0fStartJobRequest\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x10\n" +
 	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x1d\n" +
@@ -739,7 +786,19 @@ const file_grokd_v1_job_service_proto_rawDesc = "" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\a \x01(\tR\trequestId\x12\x12\n" +
-	"\x04host\x18\b \x01(\tR\x04host\"#\n" +
+	"\x04host\x18\b \x01(\tR\x04host\x12(\n" +
+	"\x06access\x18\t \x01(\x0e2\x10.grokd.v1.AccessR\x06access\x12+\n" +
+	"\anetwork\x18\n" +
+	" \x01(\v2\x11.grokd.v1.NetworkR\anetwork\x12(\n" +
+	"\x06limits\x18\v \x01(\v2\x10.grokd.v1.LimitsR\x06limits\x124\n" +
+	"\x03env\x18\f \x03(\v2\".grokd.v1.StartJobRequest.EnvEntryR\x03env\x12@\n" +
+	"\asecrets\x18\r \x03(\v2&.grokd.v1.StartJobRequest.SecretsEntryR\asecrets\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"#\n" +
 	"\n" +
 	"JobRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"\\\n" +
@@ -807,7 +866,7 @@ func file_grokd_v1_job_service_proto_rawDescGZIP() []byte {
 }
 
 var file_grokd_v1_job_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_grokd_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_grokd_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_grokd_v1_job_service_proto_goTypes = []any{
 	(OutputStream)(0),             // 0: grokd.v1.OutputStream
 	(*StartJobRequest)(nil),       // 1: grokd.v1.StartJobRequest
@@ -819,42 +878,52 @@ var file_grokd_v1_job_service_proto_goTypes = []any{
 	(*ListJobsResponse)(nil),      // 7: grokd.v1.ListJobsResponse
 	(*ReadJobOutputRequest)(nil),  // 8: grokd.v1.ReadJobOutputRequest
 	(*ReadJobOutputResponse)(nil), // 9: grokd.v1.ReadJobOutputResponse
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(Notify)(0),                   // 11: grokd.v1.Notify
-	(*Job)(nil),                   // 12: grokd.v1.Job
-	(JobState)(0),                 // 13: grokd.v1.JobState
+	nil,                           // 10: grokd.v1.StartJobRequest.EnvEntry
+	nil,                           // 11: grokd.v1.StartJobRequest.SecretsEntry
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(Notify)(0),                   // 13: grokd.v1.Notify
+	(Access)(0),                   // 14: grokd.v1.Access
+	(*Network)(nil),               // 15: grokd.v1.Network
+	(*Limits)(nil),                // 16: grokd.v1.Limits
+	(*Job)(nil),                   // 17: grokd.v1.Job
+	(JobState)(0),                 // 18: grokd.v1.JobState
 }
 var file_grokd_v1_job_service_proto_depIdxs = []int32{
-	10, // 0: grokd.v1.StartJobRequest.yield_after:type_name -> google.protobuf.Duration
-	11, // 1: grokd.v1.StartJobRequest.notify:type_name -> grokd.v1.Notify
-	10, // 2: grokd.v1.StartJobRequest.timeout:type_name -> google.protobuf.Duration
-	10, // 3: grokd.v1.WaitJobRequest.timeout:type_name -> google.protobuf.Duration
-	12, // 4: grokd.v1.JobResponse.job:type_name -> grokd.v1.Job
-	13, // 5: grokd.v1.ListJobsRequest.state:type_name -> grokd.v1.JobState
-	12, // 6: grokd.v1.ListJobsResponse.jobs:type_name -> grokd.v1.Job
-	0,  // 7: grokd.v1.ReadJobOutputRequest.stream:type_name -> grokd.v1.OutputStream
-	0,  // 8: grokd.v1.ReadJobOutputResponse.stream:type_name -> grokd.v1.OutputStream
-	1,  // 9: grokd.v1.JobService.StartJob:input_type -> grokd.v1.StartJobRequest
-	2,  // 10: grokd.v1.JobService.GetJob:input_type -> grokd.v1.JobRequest
-	3,  // 11: grokd.v1.JobService.WaitJob:input_type -> grokd.v1.WaitJobRequest
-	2,  // 12: grokd.v1.JobService.ReleaseJob:input_type -> grokd.v1.JobRequest
-	2,  // 13: grokd.v1.JobService.CancelJob:input_type -> grokd.v1.JobRequest
-	2,  // 14: grokd.v1.JobService.DeleteJob:input_type -> grokd.v1.JobRequest
-	6,  // 15: grokd.v1.JobService.ListJobs:input_type -> grokd.v1.ListJobsRequest
-	8,  // 16: grokd.v1.JobService.ReadJobOutput:input_type -> grokd.v1.ReadJobOutputRequest
-	4,  // 17: grokd.v1.JobService.StartJob:output_type -> grokd.v1.JobResponse
-	4,  // 18: grokd.v1.JobService.GetJob:output_type -> grokd.v1.JobResponse
-	4,  // 19: grokd.v1.JobService.WaitJob:output_type -> grokd.v1.JobResponse
-	4,  // 20: grokd.v1.JobService.ReleaseJob:output_type -> grokd.v1.JobResponse
-	4,  // 21: grokd.v1.JobService.CancelJob:output_type -> grokd.v1.JobResponse
-	5,  // 22: grokd.v1.JobService.DeleteJob:output_type -> grokd.v1.DeleteJobResponse
-	7,  // 23: grokd.v1.JobService.ListJobs:output_type -> grokd.v1.ListJobsResponse
-	9,  // 24: grokd.v1.JobService.ReadJobOutput:output_type -> grokd.v1.ReadJobOutputResponse
-	17, // [17:25] is the sub-list for method output_type
-	9,  // [9:17] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	12, // 0: grokd.v1.StartJobRequest.yield_after:type_name -> google.protobuf.Duration
+	13, // 1: grokd.v1.StartJobRequest.notify:type_name -> grokd.v1.Notify
+	12, // 2: grokd.v1.StartJobRequest.timeout:type_name -> google.protobuf.Duration
+	14, // 3: grokd.v1.StartJobRequest.access:type_name -> grokd.v1.Access
+	15, // 4: grokd.v1.StartJobRequest.network:type_name -> grokd.v1.Network
+	16, // 5: grokd.v1.StartJobRequest.limits:type_name -> grokd.v1.Limits
+	10, // 6: grokd.v1.StartJobRequest.env:type_name -> grokd.v1.StartJobRequest.EnvEntry
+	11, // 7: grokd.v1.StartJobRequest.secrets:type_name -> grokd.v1.StartJobRequest.SecretsEntry
+	12, // 8: grokd.v1.WaitJobRequest.timeout:type_name -> google.protobuf.Duration
+	17, // 9: grokd.v1.JobResponse.job:type_name -> grokd.v1.Job
+	18, // 10: grokd.v1.ListJobsRequest.state:type_name -> grokd.v1.JobState
+	17, // 11: grokd.v1.ListJobsResponse.jobs:type_name -> grokd.v1.Job
+	0,  // 12: grokd.v1.ReadJobOutputRequest.stream:type_name -> grokd.v1.OutputStream
+	0,  // 13: grokd.v1.ReadJobOutputResponse.stream:type_name -> grokd.v1.OutputStream
+	1,  // 14: grokd.v1.JobService.StartJob:input_type -> grokd.v1.StartJobRequest
+	2,  // 15: grokd.v1.JobService.GetJob:input_type -> grokd.v1.JobRequest
+	3,  // 16: grokd.v1.JobService.WaitJob:input_type -> grokd.v1.WaitJobRequest
+	2,  // 17: grokd.v1.JobService.ReleaseJob:input_type -> grokd.v1.JobRequest
+	2,  // 18: grokd.v1.JobService.CancelJob:input_type -> grokd.v1.JobRequest
+	2,  // 19: grokd.v1.JobService.DeleteJob:input_type -> grokd.v1.JobRequest
+	6,  // 20: grokd.v1.JobService.ListJobs:input_type -> grokd.v1.ListJobsRequest
+	8,  // 21: grokd.v1.JobService.ReadJobOutput:input_type -> grokd.v1.ReadJobOutputRequest
+	4,  // 22: grokd.v1.JobService.StartJob:output_type -> grokd.v1.JobResponse
+	4,  // 23: grokd.v1.JobService.GetJob:output_type -> grokd.v1.JobResponse
+	4,  // 24: grokd.v1.JobService.WaitJob:output_type -> grokd.v1.JobResponse
+	4,  // 25: grokd.v1.JobService.ReleaseJob:output_type -> grokd.v1.JobResponse
+	4,  // 26: grokd.v1.JobService.CancelJob:output_type -> grokd.v1.JobResponse
+	5,  // 27: grokd.v1.JobService.DeleteJob:output_type -> grokd.v1.DeleteJobResponse
+	7,  // 28: grokd.v1.JobService.ListJobs:output_type -> grokd.v1.ListJobsResponse
+	9,  // 29: grokd.v1.JobService.ReadJobOutput:output_type -> grokd.v1.ReadJobOutputResponse
+	22, // [22:30] is the sub-list for method output_type
+	14, // [14:22] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_job_service_proto_init() }
@@ -863,6 +932,7 @@ func file_grokd_v1_job_service_proto_init() {
 		return
 	}
 	file_grokd_v1_job_proto_init()
+	file_grokd_v1_session_proto_init()
 	file_grokd_v1_job_service_proto_msgTypes[7].OneofWrappers = []any{}
 	file_grokd_v1_job_service_proto_msgTypes[8].OneofWrappers = []any{
 		(*ReadJobOutputResponse_Text)(nil),
@@ -874,7 +944,7 @@ func file_grokd_v1_job_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_job_service_proto_rawDesc), len(file_grokd_v1_job_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

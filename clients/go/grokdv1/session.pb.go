@@ -24,6 +24,68 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// A kind of network. In each, the model and the servers that the agent itself
+// starts can be reached.
+type NetworkMode int32
+
+const (
+	// The service's default.
+	NetworkMode_NETWORK_MODE_UNSPECIFIED NetworkMode = 0
+	// The host's own, unfiltered.
+	NetworkMode_NETWORK_MODE_HOST NetworkMode = 1
+	// Public addresses, and no loopback, private or link-local one.
+	NetworkMode_NETWORK_MODE_PUBLIC NetworkMode = 2
+	// Only `allowed_hosts`.
+	NetworkMode_NETWORK_MODE_LISTED NetworkMode = 3
+	// Nothing.
+	NetworkMode_NETWORK_MODE_NONE NetworkMode = 4
+)
+
+// Enum value maps for NetworkMode.
+var (
+	NetworkMode_name = map[int32]string{
+		0: "NETWORK_MODE_UNSPECIFIED",
+		1: "NETWORK_MODE_HOST",
+		2: "NETWORK_MODE_PUBLIC",
+		3: "NETWORK_MODE_LISTED",
+		4: "NETWORK_MODE_NONE",
+	}
+	NetworkMode_value = map[string]int32{
+		"NETWORK_MODE_UNSPECIFIED": 0,
+		"NETWORK_MODE_HOST":        1,
+		"NETWORK_MODE_PUBLIC":      2,
+		"NETWORK_MODE_LISTED":      3,
+		"NETWORK_MODE_NONE":        4,
+	}
+)
+
+func (x NetworkMode) Enum() *NetworkMode {
+	p := new(NetworkMode)
+	*p = x
+	return p
+}
+
+func (x NetworkMode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NetworkMode) Descriptor() protoreflect.EnumDescriptor {
+	return file_grokd_v1_session_proto_enumTypes[0].Descriptor()
+}
+
+func (NetworkMode) Type() protoreflect.EnumType {
+	return &file_grokd_v1_session_proto_enumTypes[0]
+}
+
+func (x NetworkMode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NetworkMode.Descriptor instead.
+func (NetworkMode) EnumDescriptor() ([]byte, []int) {
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{0}
+}
+
 // How the CLI is run for a turn, and so what the lines of the raw view are.
 type LineFormat int32
 
@@ -61,11 +123,11 @@ func (x LineFormat) String() string {
 }
 
 func (LineFormat) Descriptor() protoreflect.EnumDescriptor {
-	return file_grokd_v1_session_proto_enumTypes[0].Descriptor()
+	return file_grokd_v1_session_proto_enumTypes[1].Descriptor()
 }
 
 func (LineFormat) Type() protoreflect.EnumType {
-	return &file_grokd_v1_session_proto_enumTypes[0]
+	return &file_grokd_v1_session_proto_enumTypes[1]
 }
 
 func (x LineFormat) Number() protoreflect.EnumNumber {
@@ -74,7 +136,7 @@ func (x LineFormat) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LineFormat.Descriptor instead.
 func (LineFormat) EnumDescriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{0}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{1}
 }
 
 // Where a turn is in its life. The last three states are final.
@@ -126,11 +188,11 @@ func (x TurnState) String() string {
 }
 
 func (TurnState) Descriptor() protoreflect.EnumDescriptor {
-	return file_grokd_v1_session_proto_enumTypes[1].Descriptor()
+	return file_grokd_v1_session_proto_enumTypes[2].Descriptor()
 }
 
 func (TurnState) Type() protoreflect.EnumType {
-	return &file_grokd_v1_session_proto_enumTypes[1]
+	return &file_grokd_v1_session_proto_enumTypes[2]
 }
 
 func (x TurnState) Number() protoreflect.EnumNumber {
@@ -139,7 +201,7 @@ func (x TurnState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TurnState.Descriptor instead.
 func (TurnState) EnumDescriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{1}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{2}
 }
 
 // Why a turn ended.
@@ -169,6 +231,12 @@ const (
 	StopReason_STOP_REASON_INTERRUPTED StopReason = 9
 	// Anything else. See `error`.
 	StopReason_STOP_REASON_ERROR StopReason = 10
+	// It used more than `limits.memory_bytes`.
+	StopReason_STOP_REASON_MEMORY_LIMIT StopReason = 11
+	// It had more than `limits.processes`.
+	StopReason_STOP_REASON_PROCESS_LIMIT StopReason = 12
+	// It wrote more than `limits.output_bytes`.
+	StopReason_STOP_REASON_OUTPUT_LIMIT StopReason = 13
 )
 
 // Enum value maps for StopReason.
@@ -185,6 +253,9 @@ var (
 		8:  "STOP_REASON_OVER_BUDGET",
 		9:  "STOP_REASON_INTERRUPTED",
 		10: "STOP_REASON_ERROR",
+		11: "STOP_REASON_MEMORY_LIMIT",
+		12: "STOP_REASON_PROCESS_LIMIT",
+		13: "STOP_REASON_OUTPUT_LIMIT",
 	}
 	StopReason_value = map[string]int32{
 		"STOP_REASON_UNSPECIFIED":    0,
@@ -198,6 +269,9 @@ var (
 		"STOP_REASON_OVER_BUDGET":    8,
 		"STOP_REASON_INTERRUPTED":    9,
 		"STOP_REASON_ERROR":          10,
+		"STOP_REASON_MEMORY_LIMIT":   11,
+		"STOP_REASON_PROCESS_LIMIT":  12,
+		"STOP_REASON_OUTPUT_LIMIT":   13,
 	}
 )
 
@@ -212,11 +286,11 @@ func (x StopReason) String() string {
 }
 
 func (StopReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_grokd_v1_session_proto_enumTypes[2].Descriptor()
+	return file_grokd_v1_session_proto_enumTypes[3].Descriptor()
 }
 
 func (StopReason) Type() protoreflect.EnumType {
-	return &file_grokd_v1_session_proto_enumTypes[2]
+	return &file_grokd_v1_session_proto_enumTypes[3]
 }
 
 func (x StopReason) Number() protoreflect.EnumNumber {
@@ -225,7 +299,7 @@ func (x StopReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use StopReason.Descriptor instead.
 func (StopReason) EnumDescriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{3}
 }
 
 // The kinds of failure.
@@ -314,11 +388,11 @@ func (x ErrorKind) String() string {
 }
 
 func (ErrorKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_grokd_v1_session_proto_enumTypes[3].Descriptor()
+	return file_grokd_v1_session_proto_enumTypes[4].Descriptor()
 }
 
 func (ErrorKind) Type() protoreflect.EnumType {
-	return &file_grokd_v1_session_proto_enumTypes[3]
+	return &file_grokd_v1_session_proto_enumTypes[4]
 }
 
 func (x ErrorKind) Number() protoreflect.EnumNumber {
@@ -327,7 +401,7 @@ func (x ErrorKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ErrorKind.Descriptor instead.
 func (ErrorKind) EnumDescriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 // What the agent may touch.
@@ -371,11 +445,11 @@ func (x Access) String() string {
 }
 
 func (Access) Descriptor() protoreflect.EnumDescriptor {
-	return file_grokd_v1_session_proto_enumTypes[4].Descriptor()
+	return file_grokd_v1_session_proto_enumTypes[5].Descriptor()
 }
 
 func (Access) Type() protoreflect.EnumType {
-	return &file_grokd_v1_session_proto_enumTypes[4]
+	return &file_grokd_v1_session_proto_enumTypes[5]
 }
 
 func (x Access) Number() protoreflect.EnumNumber {
@@ -384,7 +458,7 @@ func (x Access) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Access.Descriptor instead.
 func (Access) EnumDescriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 // A conversation with the agent in one directory. It runs one turn at a time.
@@ -622,8 +696,14 @@ type Terms struct {
 	AskApproval bool `protobuf:"varint,28,opt,name=ask_approval,json=askApproval,proto3" json:"ask_approval,omitempty"`
 	// How long it waits.
 	ApprovalTimeout *durationpb.Duration `protobuf:"bytes,29,opt,name=approval_timeout,json=approvalTimeout,proto3" json:"approval_timeout,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What a confined agent can reach.
+	Network *Network `protobuf:"bytes,33,opt,name=network,proto3" json:"network,omitempty"`
+	// What a turn or a job may use.
+	Limits *Limits `protobuf:"bytes,34,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Variables for the agent's commands.
+	Env           map[string]string `protobuf:"bytes,35,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Terms) Reset() {
@@ -726,6 +806,147 @@ func (x *Terms) GetApprovalTimeout() *durationpb.Duration {
 	return nil
 }
 
+func (x *Terms) GetNetwork() *Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *Terms) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Terms) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+// What confined work can reach. Work with full access has the host's network.
+type Network struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default: the service's --default_network.
+	Mode NetworkMode `protobuf:"varint,1,opt,name=mode,proto3,enum=grokd.v1.NetworkMode" json:"mode,omitempty"`
+	// Such as "example.com", "*.example.com" or "127.0.0.1:5432". With PUBLIC
+	// they are additions.
+	AllowedHosts  []string `protobuf:"bytes,2,rep,name=allowed_hosts,json=allowedHosts,proto3" json:"allowed_hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Network) Reset() {
+	*x = Network{}
+	mi := &file_grokd_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Network) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Network) ProtoMessage() {}
+
+func (x *Network) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Network.ProtoReflect.Descriptor instead.
+func (*Network) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Network) GetMode() NetworkMode {
+	if x != nil {
+		return x.Mode
+	}
+	return NetworkMode_NETWORK_MODE_UNSPECIFIED
+}
+
+func (x *Network) GetAllowedHosts() []string {
+	if x != nil {
+		return x.AllowedHosts
+	}
+	return nil
+}
+
+// The most that one turn or one job may use. 0 is the service's default.
+type Limits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The memory of all of its processes together.
+	MemoryBytes int64 `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	// How many processes it may have at once.
+	Processes int32 `protobuf:"varint,2,opt,name=processes,proto3" json:"processes,omitempty"`
+	// How much output it may write.
+	OutputBytes   int64 `protobuf:"varint,3,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_grokd_v1_session_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_grokd_v1_session_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Limits) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetProcesses() int32 {
+	if x != nil {
+		return x.Processes
+	}
+	return 0
+}
+
+func (x *Limits) GetOutputBytes() int64 {
+	if x != nil {
+		return x.OutputBytes
+	}
+	return 0
+}
+
 // One prompt and what came of it. A turn that fails is a result, not an RPC
 // error: look at `state`.
 type Turn struct {
@@ -793,7 +1014,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_grokd_v1_session_proto_msgTypes[2]
+	mi := &file_grokd_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +1026,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_session_proto_msgTypes[2]
+	mi := &file_grokd_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +1039,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Turn) GetSessionId() string {
@@ -1018,7 +1239,7 @@ type TurnError struct {
 
 func (x *TurnError) Reset() {
 	*x = TurnError{}
-	mi := &file_grokd_v1_session_proto_msgTypes[3]
+	mi := &file_grokd_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1251,7 @@ func (x *TurnError) String() string {
 func (*TurnError) ProtoMessage() {}
 
 func (x *TurnError) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_session_proto_msgTypes[3]
+	mi := &file_grokd_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1264,7 @@ func (x *TurnError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnError.ProtoReflect.Descriptor instead.
 func (*TurnError) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TurnError) GetMessage() string {
@@ -1095,7 +1316,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_grokd_v1_session_proto_msgTypes[4]
+	mi := &file_grokd_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1328,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_grokd_v1_session_proto_msgTypes[4]
+	mi := &file_grokd_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1341,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_grokd_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_grokd_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1218,7 +1439,7 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\x05terms\x18\x13 \x01(\v2\x0f.grokd.v1.TermsR\x05terms\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x04\n" +
 	"\x05Terms\x12*\n" +
 	"\x0ealways_approve\x18\x06 \x01(\bH\x00R\ralwaysApprove\x88\x01\x01\x123\n" +
 	"\atimeout\x18\n" +
@@ -1230,8 +1451,21 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\tmax_steps\x18\x17 \x01(\x05R\bmaxSteps\x12!\n" +
 	"\ftoken_budget\x18\x18 \x01(\x03R\vtokenBudget\x12!\n" +
 	"\fask_approval\x18\x1c \x01(\bR\vaskApproval\x12D\n" +
-	"\x10approval_timeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\x0fapprovalTimeoutB\x11\n" +
-	"\x0f_always_approve\"\xdf\a\n" +
+	"\x10approval_timeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\x0fapprovalTimeout\x12+\n" +
+	"\anetwork\x18! \x01(\v2\x11.grokd.v1.NetworkR\anetwork\x12(\n" +
+	"\x06limits\x18\" \x01(\v2\x10.grokd.v1.LimitsR\x06limits\x12*\n" +
+	"\x03env\x18# \x03(\v2\x18.grokd.v1.Terms.EnvEntryR\x03env\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x11\n" +
+	"\x0f_always_approve\"Y\n" +
+	"\aNetwork\x12)\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x15.grokd.v1.NetworkModeR\x04mode\x12#\n" +
+	"\rallowed_hosts\x18\x02 \x03(\tR\fallowedHosts\"l\n" +
+	"\x06Limits\x12!\n" +
+	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\x12\x1c\n" +
+	"\tprocesses\x18\x02 \x01(\x05R\tprocesses\x12!\n" +
+	"\foutput_bytes\x18\x03 \x01(\x03R\voutputBytes\"\xdf\a\n" +
 	"\x04Turn\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
@@ -1286,7 +1520,13 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"incomplete\x18\t \x01(\bR\n" +
 	"incompleteB\x11\n" +
 	"\x0f_cost_usd_ticksB\v\n" +
-	"\t_cost_usd*^\n" +
+	"\t_cost_usd*\x8b\x01\n" +
+	"\vNetworkMode\x12\x1c\n" +
+	"\x18NETWORK_MODE_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11NETWORK_MODE_HOST\x10\x01\x12\x17\n" +
+	"\x13NETWORK_MODE_PUBLIC\x10\x02\x12\x17\n" +
+	"\x13NETWORK_MODE_LISTED\x10\x03\x12\x15\n" +
+	"\x11NETWORK_MODE_NONE\x10\x04*^\n" +
 	"\n" +
 	"LineFormat\x12\x1b\n" +
 	"\x17LINE_FORMAT_UNSPECIFIED\x10\x00\x12\x1e\n" +
@@ -1298,7 +1538,7 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\x12TURN_STATE_RUNNING\x10\x02\x12\x18\n" +
 	"\x14TURN_STATE_SUCCEEDED\x10\x03\x12\x15\n" +
 	"\x11TURN_STATE_FAILED\x10\x04\x12\x16\n" +
-	"\x12TURN_STATE_STOPPED\x10\x05*\xb8\x02\n" +
+	"\x12TURN_STATE_STOPPED\x10\x05*\x93\x03\n" +
 	"\n" +
 	"StopReason\x12\x1b\n" +
 	"\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -1312,7 +1552,10 @@ const file_grokd_v1_session_proto_rawDesc = "" +
 	"\x17STOP_REASON_OVER_BUDGET\x10\b\x12\x1b\n" +
 	"\x17STOP_REASON_INTERRUPTED\x10\t\x12\x15\n" +
 	"\x11STOP_REASON_ERROR\x10\n" +
-	"*\x9e\x03\n" +
+	"\x12\x1c\n" +
+	"\x18STOP_REASON_MEMORY_LIMIT\x10\v\x12\x1d\n" +
+	"\x19STOP_REASON_PROCESS_LIMIT\x10\f\x12\x1c\n" +
+	"\x18STOP_REASON_OUTPUT_LIMIT\x10\r*\x9e\x03\n" +
 	"\tErrorKind\x12\x1a\n" +
 	"\x16ERROR_KIND_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19ERROR_KIND_AUTHENTICATION\x10\x01\x12\x19\n" +
@@ -1348,52 +1591,60 @@ func file_grokd_v1_session_proto_rawDescGZIP() []byte {
 	return file_grokd_v1_session_proto_rawDescData
 }
 
-var file_grokd_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_grokd_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_grokd_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_grokd_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_grokd_v1_session_proto_goTypes = []any{
-	(LineFormat)(0),               // 0: grokd.v1.LineFormat
-	(TurnState)(0),                // 1: grokd.v1.TurnState
-	(StopReason)(0),               // 2: grokd.v1.StopReason
-	(ErrorKind)(0),                // 3: grokd.v1.ErrorKind
-	(Access)(0),                   // 4: grokd.v1.Access
-	(*Session)(nil),               // 5: grokd.v1.Session
-	(*Terms)(nil),                 // 6: grokd.v1.Terms
-	(*Turn)(nil),                  // 7: grokd.v1.Turn
-	(*TurnError)(nil),             // 8: grokd.v1.TurnError
-	(*Usage)(nil),                 // 9: grokd.v1.Usage
-	nil,                           // 10: grokd.v1.Session.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
-	(*structpb.Value)(nil),        // 13: google.protobuf.Value
+	(NetworkMode)(0),              // 0: grokd.v1.NetworkMode
+	(LineFormat)(0),               // 1: grokd.v1.LineFormat
+	(TurnState)(0),                // 2: grokd.v1.TurnState
+	(StopReason)(0),               // 3: grokd.v1.StopReason
+	(ErrorKind)(0),                // 4: grokd.v1.ErrorKind
+	(Access)(0),                   // 5: grokd.v1.Access
+	(*Session)(nil),               // 6: grokd.v1.Session
+	(*Terms)(nil),                 // 7: grokd.v1.Terms
+	(*Network)(nil),               // 8: grokd.v1.Network
+	(*Limits)(nil),                // 9: grokd.v1.Limits
+	(*Turn)(nil),                  // 10: grokd.v1.Turn
+	(*TurnError)(nil),             // 11: grokd.v1.TurnError
+	(*Usage)(nil),                 // 12: grokd.v1.Usage
+	nil,                           // 13: grokd.v1.Session.LabelsEntry
+	nil,                           // 14: grokd.v1.Terms.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*structpb.Value)(nil),        // 17: google.protobuf.Value
 }
 var file_grokd_v1_session_proto_depIdxs = []int32{
-	1,  // 0: grokd.v1.Session.state:type_name -> grokd.v1.TurnState
-	4,  // 1: grokd.v1.Session.access:type_name -> grokd.v1.Access
-	9,  // 2: grokd.v1.Session.usage:type_name -> grokd.v1.Usage
-	10, // 3: grokd.v1.Session.labels:type_name -> grokd.v1.Session.LabelsEntry
-	11, // 4: grokd.v1.Session.create_time:type_name -> google.protobuf.Timestamp
-	11, // 5: grokd.v1.Session.update_time:type_name -> google.protobuf.Timestamp
-	6,  // 6: grokd.v1.Session.terms:type_name -> grokd.v1.Terms
-	12, // 7: grokd.v1.Terms.timeout:type_name -> google.protobuf.Duration
-	12, // 8: grokd.v1.Terms.idle_timeout:type_name -> google.protobuf.Duration
-	4,  // 9: grokd.v1.Terms.access:type_name -> grokd.v1.Access
-	12, // 10: grokd.v1.Terms.approval_timeout:type_name -> google.protobuf.Duration
-	1,  // 11: grokd.v1.Turn.state:type_name -> grokd.v1.TurnState
-	2,  // 12: grokd.v1.Turn.stop_reason:type_name -> grokd.v1.StopReason
-	9,  // 13: grokd.v1.Turn.usage:type_name -> grokd.v1.Usage
-	8,  // 14: grokd.v1.Turn.error:type_name -> grokd.v1.TurnError
-	13, // 15: grokd.v1.Turn.structured_output:type_name -> google.protobuf.Value
-	4,  // 16: grokd.v1.Turn.access:type_name -> grokd.v1.Access
-	11, // 17: grokd.v1.Turn.create_time:type_name -> google.protobuf.Timestamp
-	11, // 18: grokd.v1.Turn.start_time:type_name -> google.protobuf.Timestamp
-	11, // 19: grokd.v1.Turn.end_time:type_name -> google.protobuf.Timestamp
-	0,  // 20: grokd.v1.Turn.line_format:type_name -> grokd.v1.LineFormat
-	3,  // 21: grokd.v1.TurnError.kind:type_name -> grokd.v1.ErrorKind
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	2,  // 0: grokd.v1.Session.state:type_name -> grokd.v1.TurnState
+	5,  // 1: grokd.v1.Session.access:type_name -> grokd.v1.Access
+	12, // 2: grokd.v1.Session.usage:type_name -> grokd.v1.Usage
+	13, // 3: grokd.v1.Session.labels:type_name -> grokd.v1.Session.LabelsEntry
+	15, // 4: grokd.v1.Session.create_time:type_name -> google.protobuf.Timestamp
+	15, // 5: grokd.v1.Session.update_time:type_name -> google.protobuf.Timestamp
+	7,  // 6: grokd.v1.Session.terms:type_name -> grokd.v1.Terms
+	16, // 7: grokd.v1.Terms.timeout:type_name -> google.protobuf.Duration
+	16, // 8: grokd.v1.Terms.idle_timeout:type_name -> google.protobuf.Duration
+	5,  // 9: grokd.v1.Terms.access:type_name -> grokd.v1.Access
+	16, // 10: grokd.v1.Terms.approval_timeout:type_name -> google.protobuf.Duration
+	8,  // 11: grokd.v1.Terms.network:type_name -> grokd.v1.Network
+	9,  // 12: grokd.v1.Terms.limits:type_name -> grokd.v1.Limits
+	14, // 13: grokd.v1.Terms.env:type_name -> grokd.v1.Terms.EnvEntry
+	0,  // 14: grokd.v1.Network.mode:type_name -> grokd.v1.NetworkMode
+	2,  // 15: grokd.v1.Turn.state:type_name -> grokd.v1.TurnState
+	3,  // 16: grokd.v1.Turn.stop_reason:type_name -> grokd.v1.StopReason
+	12, // 17: grokd.v1.Turn.usage:type_name -> grokd.v1.Usage
+	11, // 18: grokd.v1.Turn.error:type_name -> grokd.v1.TurnError
+	17, // 19: grokd.v1.Turn.structured_output:type_name -> google.protobuf.Value
+	5,  // 20: grokd.v1.Turn.access:type_name -> grokd.v1.Access
+	15, // 21: grokd.v1.Turn.create_time:type_name -> google.protobuf.Timestamp
+	15, // 22: grokd.v1.Turn.start_time:type_name -> google.protobuf.Timestamp
+	15, // 23: grokd.v1.Turn.end_time:type_name -> google.protobuf.Timestamp
+	1,  // 24: grokd.v1.Turn.line_format:type_name -> grokd.v1.LineFormat
+	4,  // 25: grokd.v1.TurnError.kind:type_name -> grokd.v1.ErrorKind
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_grokd_v1_session_proto_init() }
@@ -1402,14 +1653,14 @@ func file_grokd_v1_session_proto_init() {
 		return
 	}
 	file_grokd_v1_session_proto_msgTypes[1].OneofWrappers = []any{}
-	file_grokd_v1_session_proto_msgTypes[4].OneofWrappers = []any{}
+	file_grokd_v1_session_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grokd_v1_session_proto_rawDesc), len(file_grokd_v1_session_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   6,
+			NumEnums:      6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

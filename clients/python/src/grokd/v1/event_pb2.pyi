@@ -131,6 +131,14 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     """A subagent began. Only in a warm turn."""
     NOTICE_KIND_SUBAGENT_FINISHED: _NoticeKind.ValueType  # 14
     """A subagent ended. Only in a warm turn."""
+    NOTICE_KIND_SANDBOX_BLOCKED: _NoticeKind.ValueType  # 15
+    """The sandbox seems to have kept a tool from a file. The message says which
+    option would allow it.
+    """
+    NOTICE_KIND_GIT_CHANGE_UNDONE: _NoticeKind.ValueType  # 16
+    """Confined work changed Git's hooks or configuration, which would later have
+    run outside the sandbox, and that has been undone.
+    """
 
 class NoticeKind(_NoticeKind, metaclass=_NoticeKindEnumTypeWrapper):
     """What a notice is about."""
@@ -171,6 +179,14 @@ NOTICE_KIND_SUBAGENT_STARTED: NoticeKind.ValueType  # 13
 """A subagent began. Only in a warm turn."""
 NOTICE_KIND_SUBAGENT_FINISHED: NoticeKind.ValueType  # 14
 """A subagent ended. Only in a warm turn."""
+NOTICE_KIND_SANDBOX_BLOCKED: NoticeKind.ValueType  # 15
+"""The sandbox seems to have kept a tool from a file. The message says which
+option would allow it.
+"""
+NOTICE_KIND_GIT_CHANGE_UNDONE: NoticeKind.ValueType  # 16
+"""Confined work changed Git's hooks or configuration, which would later have
+run outside the sandbox, and that has been undone.
+"""
 Global___NoticeKind: _TypeAlias = NoticeKind  # noqa: Y015
 
 @_typing.final
@@ -204,6 +220,7 @@ class Event(_message.Message):
     JOB_STARTED_FIELD_NUMBER: _builtins.int
     JOB_FINISHED_FIELD_NUMBER: _builtins.int
     COMMAND_FINISHED_FIELD_NUMBER: _builtins.int
+    NETWORK_REFUSED_FIELD_NUMBER: _builtins.int
     REMINDER_DUE_FIELD_NUMBER: _builtins.int
     SCHEDULE_PAUSED_FIELD_NUMBER: _builtins.int
     RUN_FINISHED_FIELD_NUMBER: _builtins.int
@@ -302,6 +319,10 @@ class Event(_message.Message):
         """
 
     @_builtins.property
+    def network_refused(self) -> Global___NetworkRefused:
+        """Confined work tried to reach an address that its `network` does not allow."""
+
+    @_builtins.property
     def reminder_due(self) -> _schedule_pb2.ReminderDue:
         """A reminder or timer is due. In the feed, and in its session's log."""
 
@@ -366,6 +387,7 @@ class Event(_message.Message):
         job_started: _job_pb2.Job | None = ...,
         job_finished: _job_pb2.Job | None = ...,
         command_finished: Global___CommandFinished | None = ...,
+        network_refused: Global___NetworkRefused | None = ...,
         reminder_due: _schedule_pb2.ReminderDue | None = ...,
         schedule_paused: _schedule_pb2.SchedulePaused | None = ...,
         run_finished: _schedule_pb2.ScheduleRun | None = ...,
@@ -375,11 +397,11 @@ class Event(_message.Message):
         approval_requested: Global___Approval | None = ...,
         approval_resolved: Global___ApprovalResolved | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "command_finished", b"command_finished", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "session_deleted", b"session_deleted", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "command_finished", b"command_finished", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "network_refused", b"network_refused", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "session_deleted", b"session_deleted", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "command_finished", b"command_finished", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "sequence", b"sequence", "session_deleted", b"session_deleted", "session_id", b"session_id", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "truncated", b"truncated", "turn", b"turn", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_requested", b"approval_requested", "approval_resolved", b"approval_resolved", "command_finished", b"command_finished", "goal_at_rest", b"goal_at_rest", "goal_changed", b"goal_changed", "goal_cleared", b"goal_cleared", "job_finished", b"job_finished", "job_started", b"job_started", "kind", b"kind", "line", b"line", "message_complete", b"message_complete", "network_refused", b"network_refused", "notice", b"notice", "plan", b"plan", "raw", b"raw", "raw_bytes", b"raw_bytes", "reminder_due", b"reminder_due", "run_finished", b"run_finished", "schedule_paused", b"schedule_paused", "sequence", b"sequence", "session_deleted", b"session_deleted", "session_id", b"session_id", "text_delta", b"text_delta", "thought_delta", b"thought_delta", "time", b"time", "tool_finished", b"tool_finished", "tool_output", b"tool_output", "tool_started", b"tool_started", "truncated", b"truncated", "turn", b"turn", "turn_finished", b"turn_finished", "turn_queued", b"turn_queued", "turn_started", b"turn_started", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text_delta", "thought_delta", "tool_output", "message_complete", "tool_started", "tool_finished", "plan", "usage", "notice", "turn_queued", "turn_started", "turn_finished", "session_deleted", "job_started", "job_finished", "command_finished", "reminder_due", "schedule_paused", "run_finished", "goal_changed", "goal_cleared", "goal_at_rest", "approval_requested", "approval_resolved"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text_delta", "thought_delta", "tool_output", "message_complete", "tool_started", "tool_finished", "plan", "usage", "notice", "turn_queued", "turn_started", "turn_finished", "session_deleted", "job_started", "job_finished", "command_finished", "network_refused", "reminder_due", "schedule_paused", "run_finished", "goal_changed", "goal_cleared", "goal_at_rest", "approval_requested", "approval_resolved"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     _WhichOneofReturnType_line: _TypeAlias = _typing.Literal["raw", "raw_bytes"]  # noqa: Y015
     _WhichOneofArgType_line: _TypeAlias = _typing.Literal["line", b"line"]  # noqa: Y015
@@ -698,6 +720,40 @@ class ToolFinished(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
 
 Global___ToolFinished: _TypeAlias = ToolFinished  # noqa: Y015
+
+@_typing.final
+class NetworkRefused(_message.Message):
+    """A connection that the sandbox refused."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    PORT_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    """The name or address that was asked for."""
+    port: _builtins.int
+    """The port."""
+    message: _builtins.str
+    """Why it was refused, and which option would allow it."""
+    job_id: _builtins.str
+    """The job that tried, if it was not the turn."""
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        port: _builtins.int = ...,
+        message: _builtins.str = ...,
+        job_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "job_id", b"job_id", "message", b"message", "port", b"port"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NetworkRefused: _TypeAlias = NetworkRefused  # noqa: Y015
 
 @_typing.final
 class CommandFinished(_message.Message):

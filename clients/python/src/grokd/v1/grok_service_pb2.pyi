@@ -211,6 +211,46 @@ class RunRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class EnvEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class SecretsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PROMPT_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
@@ -243,6 +283,10 @@ class RunRequest(_message.Message):
     HOST_FIELD_NUMBER: _builtins.int
     RESET_TERMS_FIELD_NUMBER: _builtins.int
     DETACH_JOBS_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    ENV_FIELD_NUMBER: _builtins.int
+    SECRETS_FIELD_NUMBER: _builtins.int
     prompt: _builtins.str
     """What to ask. Give this or `messages`."""
     session_id: _builtins.str
@@ -370,6 +414,24 @@ class RunRequest(_message.Message):
         minutes. The wait counts towards `timeout`, but not `idle_timeout`.
         """
 
+    @_builtins.property
+    def network(self) -> _session_pb2.Network:
+        """What a confined agent can reach."""
+
+    @_builtins.property
+    def limits(self) -> _session_pb2.Limits:
+        """What the turn, and each of its jobs, may use."""
+
+    @_builtins.property
+    def env(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Variables for the agent's commands. They are stored, and stick."""
+
+    @_builtins.property
+    def secrets(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """More variables, for this turn, its jobs and their wake-ups. They are never
+        stored, and their values are masked in the output of commands.
+        """
+
     def __init__(
         self,
         *,
@@ -405,10 +467,14 @@ class RunRequest(_message.Message):
         host: _builtins.str = ...,
         reset_terms: _builtins.bool = ...,
         detach_jobs: _builtins.bool = ...,
+        network: _session_pb2.Network | None = ...,
+        limits: _session_pb2.Limits | None = ...,
+        env: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        secrets: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "keep_warm", b"keep_warm", "output_schema", b"output_schema", "runtime_context", b"runtime_context", "timeout", b"timeout", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "keep_warm", b"keep_warm", "limits", b"limits", "network", b"network", "output_schema", b"output_schema", "runtime_context", b"runtime_context", "timeout", b"timeout", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "access", b"access", "agent", b"agent", "allow", b"allow", "allow_slash_command", b"allow_slash_command", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "cwd", b"cwd", "deny", b"deny", "detach_jobs", b"detach_jobs", "host", b"host", "idle_timeout", b"idle_timeout", "if_busy", b"if_busy", "images", b"images", "keep_warm", b"keep_warm", "labels", b"labels", "max_steps", b"max_steps", "mcp_servers", b"mcp_servers", "messages", b"messages", "model", b"model", "output_schema", b"output_schema", "prompt", b"prompt", "reasoning_effort", b"reasoning_effort", "request_id", b"request_id", "reset_terms", b"reset_terms", "rules", b"rules", "runtime_context", b"runtime_context", "session_id", b"session_id", "timeout", b"timeout", "token_budget", b"token_budget", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "_runtime_context", b"_runtime_context", "_trust_folder", b"_trust_folder", "access", b"access", "agent", b"agent", "allow", b"allow", "allow_slash_command", b"allow_slash_command", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "cwd", b"cwd", "deny", b"deny", "detach_jobs", b"detach_jobs", "env", b"env", "host", b"host", "idle_timeout", b"idle_timeout", "if_busy", b"if_busy", "images", b"images", "keep_warm", b"keep_warm", "labels", b"labels", "limits", b"limits", "max_steps", b"max_steps", "mcp_servers", b"mcp_servers", "messages", b"messages", "model", b"model", "network", b"network", "output_schema", b"output_schema", "prompt", b"prompt", "reasoning_effort", b"reasoning_effort", "request_id", b"request_id", "reset_terms", b"reset_terms", "rules", b"rules", "runtime_context", b"runtime_context", "secrets", b"secrets", "session_id", b"session_id", "timeout", b"timeout", "token_budget", b"token_budget", "trust_folder", b"trust_folder", "yield_after", b"yield_after"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__always_approve: _TypeAlias = _typing.Literal["always_approve"]  # noqa: Y015
     _WhichOneofArgType__always_approve: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve"]  # noqa: Y015

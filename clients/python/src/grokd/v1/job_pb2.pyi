@@ -119,6 +119,7 @@ class Job(_message.Message):
     HOST_FIELD_NUMBER: _builtins.int
     FROM_SHELL_FIELD_NUMBER: _builtins.int
     TOOL_CALL_ID_FIELD_NUMBER: _builtins.int
+    STOP_REASON_FIELD_NUMBER: _builtins.int
     job_id: _builtins.str
     """The id that the service gave it."""
     state: Global___JobState.ValueType
@@ -161,6 +162,8 @@ class Job(_message.Message):
     """
     tool_call_id: _builtins.str
     """That tool call, if the call had put it in the background."""
+    stop_reason: _session_pb2.StopReason.ValueType
+    """Which of its `limits` ended it, if one did. It has then FAILED."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """When it started."""
@@ -203,10 +206,11 @@ class Job(_message.Message):
         host: _builtins.str = ...,
         from_shell: _builtins.bool = ...,
         tool_call_id: _builtins.str = ...,
+        stop_reason: _session_pb2.StopReason.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "elapsed", b"elapsed", "end_time", b"end_time", "exit_code", b"exit_code", "since_output", b"since_output", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "access", b"access", "caller", b"caller", "command", b"command", "cwd", b"cwd", "elapsed", b"elapsed", "end_time", b"end_time", "error", b"error", "exit_code", b"exit_code", "from_shell", b"from_shell", "host", b"host", "job_id", b"job_id", "notify", b"notify", "pid", b"pid", "session_id", b"session_id", "since_output", b"since_output", "start_time", b"start_time", "state", b"state", "stderr_bytes", b"stderr_bytes", "stderr_tail", b"stderr_tail", "stdout_bytes", b"stdout_bytes", "stdout_tail", b"stdout_tail", "tool_call_id", b"tool_call_id", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "access", b"access", "caller", b"caller", "command", b"command", "cwd", b"cwd", "elapsed", b"elapsed", "end_time", b"end_time", "error", b"error", "exit_code", b"exit_code", "from_shell", b"from_shell", "host", b"host", "job_id", b"job_id", "notify", b"notify", "pid", b"pid", "session_id", b"session_id", "since_output", b"since_output", "start_time", b"start_time", "state", b"state", "stderr_bytes", b"stderr_bytes", "stderr_tail", b"stderr_tail", "stdout_bytes", b"stdout_bytes", "stdout_tail", b"stdout_tail", "stop_reason", b"stop_reason", "tool_call_id", b"tool_call_id", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

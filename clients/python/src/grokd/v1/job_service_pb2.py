@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from grokd.v1 import job_pb2 as grokd_dot_v1_dot_job__pb2
+from grokd.v1 import session_pb2 as grokd_dot_v1_dot_session__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agrokd/v1/job_service.proto\x12\x08grokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x12grokd/v1/job.proto\"\xaa\x02\n\x0fStartJobRequest\x12\x18\n\x07\x63ommand\x18\x01 \x01(\tR\x07\x63ommand\x12\x10\n\x03\x63wd\x18\x02 \x01(\tR\x03\x63wd\x12\x1d\n\nsession_id\x18\x03 \x01(\tR\tsessionId\x12:\n\x0byield_after\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\nyieldAfter\x12(\n\x06notify\x18\x05 \x01(\x0e\x32\x10.grokd.v1.NotifyR\x06notify\x12\x33\n\x07timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07timeout\x12\x1d\n\nrequest_id\x18\x07 \x01(\tR\trequestId\x12\x12\n\x04host\x18\x08 \x01(\tR\x04host\"#\n\nJobRequest\x12\x15\n\x06job_id\x18\x01 \x01(\tR\x05jobId\"\\\n\x0eWaitJobRequest\x12\x15\n\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x33\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07timeout\".\n\x0bJobResponse\x12\x1f\n\x03job\x18\x01 \x01(\x0b\x32\r.grokd.v1.JobR\x03job\"\x13\n\x11\x44\x65leteJobResponse\"\xba\x01\n\x0fListJobsRequest\x12\x1b\n\tpage_size\x18\x01 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x02 \x01(\tR\tpageToken\x12\x1d\n\nsession_id\x18\x03 \x01(\tR\tsessionId\x12(\n\x05state\x18\x04 \x01(\x0e\x32\x12.grokd.v1.JobStateR\x05state\x12\"\n\rjob_id_prefix\x18\x05 \x01(\tR\x0bjobIdPrefix\"]\n\x10ListJobsResponse\x12!\n\x04jobs\x18\x01 \x03(\x0b\x32\r.grokd.v1.JobR\x04jobs\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8f\x02\n\x14ReadJobOutputRequest\x12\x15\n\x06job_id\x18\x01 \x01(\tR\x05jobId\x12.\n\x06stream\x18\x02 \x01(\x0e\x32\x16.grokd.v1.OutputStreamR\x06stream\x12\"\n\ntail_lines\x18\x03 \x01(\x05H\x00R\ttailLines\x88\x01\x01\x12#\n\rstdout_offset\x18\x04 \x01(\x03R\x0cstdoutOffset\x12#\n\rstderr_offset\x18\x05 \x01(\x03R\x0cstderrOffset\x12\x16\n\x06\x66ollow\x18\x06 \x01(\x08R\x06\x66ollow\x12\x1b\n\tmax_bytes\x18\x07 \x01(\x03R\x08maxBytesB\r\n\x0b_tail_lines\"\xc2\x01\n\x15ReadJobOutputResponse\x12.\n\x06stream\x18\x01 \x01(\x0e\x32\x16.grokd.v1.OutputStreamR\x06stream\x12\x14\n\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x14\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00R\x04\x64\x61ta\x12\x1f\n\x0bnext_offset\x18\x04 \x01(\x03R\nnextOffset\x12#\n\rskipped_bytes\x18\x05 \x01(\x03R\x0cskippedBytesB\x07\n\x05piece*a\n\x0cOutputStream\x12\x1d\n\x19OUTPUT_STREAM_UNSPECIFIED\x10\x00\x12\x18\n\x14OUTPUT_STREAM_STDOUT\x10\x01\x12\x18\n\x14OUTPUT_STREAM_STDERR\x10\x02\x32\x89\x04\n\nJobService\x12<\n\x08StartJob\x12\x19.grokd.v1.StartJobRequest\x1a\x15.grokd.v1.JobResponse\x12\x35\n\x06GetJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12:\n\x07WaitJob\x12\x18.grokd.v1.WaitJobRequest\x1a\x15.grokd.v1.JobResponse\x12\x39\n\nReleaseJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12\x38\n\tCancelJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12>\n\tDeleteJob\x12\x14.grokd.v1.JobRequest\x1a\x1b.grokd.v1.DeleteJobResponse\x12\x41\n\x08ListJobs\x12\x19.grokd.v1.ListJobsRequest\x1a\x1a.grokd.v1.ListJobsResponse\x12R\n\rReadJobOutput\x12\x1e.grokd.v1.ReadJobOutputRequest\x1a\x1f.grokd.v1.ReadJobOutputResponse0\x01\x42,Z*grokd.example/grokd.git/clients/go/grokdv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agrokd/v1/job_service.proto\x12\x08grokd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x12grokd/v1/job.proto\x1a\x16grokd/v1/session.proto\"\x97\x05\n\x0fStartJobRequest\x12\x18\n\x07\x63ommand\x18\x01 \x01(\tR\x07\x63ommand\x12\x10\n\x03\x63wd\x18\x02 \x01(\tR\x03\x63wd\x12\x1d\n\nsession_id\x18\x03 \x01(\tR\tsessionId\x12:\n\x0byield_after\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\nyieldAfter\x12(\n\x06notify\x18\x05 \x01(\x0e\x32\x10.grokd.v1.NotifyR\x06notify\x12\x33\n\x07timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07timeout\x12\x1d\n\nrequest_id\x18\x07 \x01(\tR\trequestId\x12\x12\n\x04host\x18\x08 \x01(\tR\x04host\x12(\n\x06\x61\x63\x63\x65ss\x18\t \x01(\x0e\x32\x10.grokd.v1.AccessR\x06\x61\x63\x63\x65ss\x12+\n\x07network\x18\n \x01(\x0b\x32\x11.grokd.v1.NetworkR\x07network\x12(\n\x06limits\x18\x0b \x01(\x0b\x32\x10.grokd.v1.LimitsR\x06limits\x12\x34\n\x03\x65nv\x18\x0c \x03(\x0b\x32\".grokd.v1.StartJobRequest.EnvEntryR\x03\x65nv\x12@\n\x07secrets\x18\r \x03(\x0b\x32&.grokd.v1.StartJobRequest.SecretsEntryR\x07secrets\x1a\x36\n\x08\x45nvEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x1a:\n\x0cSecretsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"#\n\nJobRequest\x12\x15\n\x06job_id\x18\x01 \x01(\tR\x05jobId\"\\\n\x0eWaitJobRequest\x12\x15\n\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x33\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07timeout\".\n\x0bJobResponse\x12\x1f\n\x03job\x18\x01 \x01(\x0b\x32\r.grokd.v1.JobR\x03job\"\x13\n\x11\x44\x65leteJobResponse\"\xba\x01\n\x0fListJobsRequest\x12\x1b\n\tpage_size\x18\x01 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x02 \x01(\tR\tpageToken\x12\x1d\n\nsession_id\x18\x03 \x01(\tR\tsessionId\x12(\n\x05state\x18\x04 \x01(\x0e\x32\x12.grokd.v1.JobStateR\x05state\x12\"\n\rjob_id_prefix\x18\x05 \x01(\tR\x0bjobIdPrefix\"]\n\x10ListJobsResponse\x12!\n\x04jobs\x18\x01 \x03(\x0b\x32\r.grokd.v1.JobR\x04jobs\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8f\x02\n\x14ReadJobOutputRequest\x12\x15\n\x06job_id\x18\x01 \x01(\tR\x05jobId\x12.\n\x06stream\x18\x02 \x01(\x0e\x32\x16.grokd.v1.OutputStreamR\x06stream\x12\"\n\ntail_lines\x18\x03 \x01(\x05H\x00R\ttailLines\x88\x01\x01\x12#\n\rstdout_offset\x18\x04 \x01(\x03R\x0cstdoutOffset\x12#\n\rstderr_offset\x18\x05 \x01(\x03R\x0cstderrOffset\x12\x16\n\x06\x66ollow\x18\x06 \x01(\x08R\x06\x66ollow\x12\x1b\n\tmax_bytes\x18\x07 \x01(\x03R\x08maxBytesB\r\n\x0b_tail_lines\"\xc2\x01\n\x15ReadJobOutputResponse\x12.\n\x06stream\x18\x01 \x01(\x0e\x32\x16.grokd.v1.OutputStreamR\x06stream\x12\x14\n\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x14\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00R\x04\x64\x61ta\x12\x1f\n\x0bnext_offset\x18\x04 \x01(\x03R\nnextOffset\x12#\n\rskipped_bytes\x18\x05 \x01(\x03R\x0cskippedBytesB\x07\n\x05piece*a\n\x0cOutputStream\x12\x1d\n\x19OUTPUT_STREAM_UNSPECIFIED\x10\x00\x12\x18\n\x14OUTPUT_STREAM_STDOUT\x10\x01\x12\x18\n\x14OUTPUT_STREAM_STDERR\x10\x02\x32\x89\x04\n\nJobService\x12<\n\x08StartJob\x12\x19.grokd.v1.StartJobRequest\x1a\x15.grokd.v1.JobResponse\x12\x35\n\x06GetJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12:\n\x07WaitJob\x12\x18.grokd.v1.WaitJobRequest\x1a\x15.grokd.v1.JobResponse\x12\x39\n\nReleaseJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12\x38\n\tCancelJob\x12\x14.grokd.v1.JobRequest\x1a\x15.grokd.v1.JobResponse\x12>\n\tDeleteJob\x12\x14.grokd.v1.JobRequest\x1a\x1b.grokd.v1.DeleteJobResponse\x12\x41\n\x08ListJobs\x12\x19.grokd.v1.ListJobsRequest\x1a\x1a.grokd.v1.ListJobsResponse\x12R\n\rReadJobOutput\x12\x1e.grokd.v1.ReadJobOutputRequest\x1a\x1f.grokd.v1.ReadJobOutputResponse0\x01\x42,Z*grokd.example/grokd.git/clients/go/grokdv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,26 +35,34 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'grokd.v1.job_service_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z*grokd.example/grokd.git/clients/go/grokdv1'
-  _globals['_OUTPUTSTREAM']._serialized_start=1348
-  _globals['_OUTPUTSTREAM']._serialized_end=1445
-  _globals['_STARTJOBREQUEST']._serialized_start=93
-  _globals['_STARTJOBREQUEST']._serialized_end=391
-  _globals['_JOBREQUEST']._serialized_start=393
-  _globals['_JOBREQUEST']._serialized_end=428
-  _globals['_WAITJOBREQUEST']._serialized_start=430
-  _globals['_WAITJOBREQUEST']._serialized_end=522
-  _globals['_JOBRESPONSE']._serialized_start=524
-  _globals['_JOBRESPONSE']._serialized_end=570
-  _globals['_DELETEJOBRESPONSE']._serialized_start=572
-  _globals['_DELETEJOBRESPONSE']._serialized_end=591
-  _globals['_LISTJOBSREQUEST']._serialized_start=594
-  _globals['_LISTJOBSREQUEST']._serialized_end=780
-  _globals['_LISTJOBSRESPONSE']._serialized_start=782
-  _globals['_LISTJOBSRESPONSE']._serialized_end=875
-  _globals['_READJOBOUTPUTREQUEST']._serialized_start=878
-  _globals['_READJOBOUTPUTREQUEST']._serialized_end=1149
-  _globals['_READJOBOUTPUTRESPONSE']._serialized_start=1152
-  _globals['_READJOBOUTPUTRESPONSE']._serialized_end=1346
-  _globals['_JOBSERVICE']._serialized_start=1448
-  _globals['_JOBSERVICE']._serialized_end=1969
+  _globals['_STARTJOBREQUEST_ENVENTRY']._loaded_options = None
+  _globals['_STARTJOBREQUEST_ENVENTRY']._serialized_options = b'8\001'
+  _globals['_STARTJOBREQUEST_SECRETSENTRY']._loaded_options = None
+  _globals['_STARTJOBREQUEST_SECRETSENTRY']._serialized_options = b'8\001'
+  _globals['_OUTPUTSTREAM']._serialized_start=1737
+  _globals['_OUTPUTSTREAM']._serialized_end=1834
+  _globals['_STARTJOBREQUEST']._serialized_start=117
+  _globals['_STARTJOBREQUEST']._serialized_end=780
+  _globals['_STARTJOBREQUEST_ENVENTRY']._serialized_start=666
+  _globals['_STARTJOBREQUEST_ENVENTRY']._serialized_end=720
+  _globals['_STARTJOBREQUEST_SECRETSENTRY']._serialized_start=722
+  _globals['_STARTJOBREQUEST_SECRETSENTRY']._serialized_end=780
+  _globals['_JOBREQUEST']._serialized_start=782
+  _globals['_JOBREQUEST']._serialized_end=817
+  _globals['_WAITJOBREQUEST']._serialized_start=819
+  _globals['_WAITJOBREQUEST']._serialized_end=911
+  _globals['_JOBRESPONSE']._serialized_start=913
+  _globals['_JOBRESPONSE']._serialized_end=959
+  _globals['_DELETEJOBRESPONSE']._serialized_start=961
+  _globals['_DELETEJOBRESPONSE']._serialized_end=980
+  _globals['_LISTJOBSREQUEST']._serialized_start=983
+  _globals['_LISTJOBSREQUEST']._serialized_end=1169
+  _globals['_LISTJOBSRESPONSE']._serialized_start=1171
+  _globals['_LISTJOBSRESPONSE']._serialized_end=1264
+  _globals['_READJOBOUTPUTREQUEST']._serialized_start=1267
+  _globals['_READJOBOUTPUTREQUEST']._serialized_end=1538
+  _globals['_READJOBOUTPUTRESPONSE']._serialized_start=1541
+  _globals['_READJOBOUTPUTRESPONSE']._serialized_end=1735
+  _globals['_JOBSERVICE']._serialized_start=1837
+  _globals['_JOBSERVICE']._serialized_end=2358
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from grokd.v1 import job_pb2 as _job_pb2
+from grokd.v1 import session_pb2 as _session_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -51,6 +52,46 @@ class StartJobRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class EnvEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class SecretsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     COMMAND_FIELD_NUMBER: _builtins.int
     CWD_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
@@ -59,6 +100,11 @@ class StartJobRequest(_message.Message):
     TIMEOUT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    ACCESS_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    ENV_FIELD_NUMBER: _builtins.int
+    SECRETS_FIELD_NUMBER: _builtins.int
     command: _builtins.str
     """The command, of up to 100 KiB. It is run by bash, with no standard input."""
     cwd: _builtins.str
@@ -75,6 +121,10 @@ class StartJobRequest(_message.Message):
     """With PostgreSQL, the host to run on. Default: the session's, or else the one
     that receives the call.
     """
+    access: _session_pb2.Access.ValueType
+    """What it may touch. This and the next three default to the session's terms,
+    or with no session to the service's. An agent can only narrow its own.
+    """
     @_builtins.property
     def yield_after(self) -> _duration_pb2.Duration:
         """How long to wait for the end. Default 10 seconds, at most 60. Zero returns
@@ -84,6 +134,24 @@ class StartJobRequest(_message.Message):
     @_builtins.property
     def timeout(self) -> _duration_pb2.Duration:
         """Ends the job after this long. Default: no limit."""
+
+    @_builtins.property
+    def network(self) -> _session_pb2.Network:
+        """What it can reach, if it is confined."""
+
+    @_builtins.property
+    def limits(self) -> _session_pb2.Limits:
+        """What it may use."""
+
+    @_builtins.property
+    def env(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Variables for the command. They are stored."""
+
+    @_builtins.property
+    def secrets(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """More variables. They are never stored, and their values are masked in its
+        output.
+        """
 
     def __init__(
         self,
@@ -96,10 +164,15 @@ class StartJobRequest(_message.Message):
         timeout: _duration_pb2.Duration | None = ...,
         request_id: _builtins.str = ...,
         host: _builtins.str = ...,
+        access: _session_pb2.Access.ValueType = ...,
+        network: _session_pb2.Network | None = ...,
+        limits: _session_pb2.Limits | None = ...,
+        env: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        secrets: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout", "yield_after", b"yield_after"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "network", b"network", "timeout", b"timeout", "yield_after", b"yield_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "cwd", b"cwd", "host", b"host", "notify", b"notify", "request_id", b"request_id", "session_id", b"session_id", "timeout", b"timeout", "yield_after", b"yield_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "command", b"command", "cwd", b"cwd", "env", b"env", "host", b"host", "limits", b"limits", "network", b"network", "notify", b"notify", "request_id", b"request_id", "secrets", b"secrets", "session_id", b"session_id", "timeout", b"timeout", "yield_after", b"yield_after"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

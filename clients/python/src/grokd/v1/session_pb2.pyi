@@ -22,6 +22,40 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _NetworkMode:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _NetworkModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NetworkMode.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NETWORK_MODE_UNSPECIFIED: _NetworkMode.ValueType  # 0
+    """The service's default."""
+    NETWORK_MODE_HOST: _NetworkMode.ValueType  # 1
+    """The host's own, unfiltered."""
+    NETWORK_MODE_PUBLIC: _NetworkMode.ValueType  # 2
+    """Public addresses, and no loopback, private or link-local one."""
+    NETWORK_MODE_LISTED: _NetworkMode.ValueType  # 3
+    """Only `allowed_hosts`."""
+    NETWORK_MODE_NONE: _NetworkMode.ValueType  # 4
+    """Nothing."""
+
+class NetworkMode(_NetworkMode, metaclass=_NetworkModeEnumTypeWrapper):
+    """A kind of network. In each, the model and the servers that the agent itself
+    starts can be reached.
+    """
+
+NETWORK_MODE_UNSPECIFIED: NetworkMode.ValueType  # 0
+"""The service's default."""
+NETWORK_MODE_HOST: NetworkMode.ValueType  # 1
+"""The host's own, unfiltered."""
+NETWORK_MODE_PUBLIC: NetworkMode.ValueType  # 2
+"""Public addresses, and no loopback, private or link-local one."""
+NETWORK_MODE_LISTED: NetworkMode.ValueType  # 3
+"""Only `allowed_hosts`."""
+NETWORK_MODE_NONE: NetworkMode.ValueType  # 4
+"""Nothing."""
+Global___NetworkMode: _TypeAlias = NetworkMode  # noqa: Y015
+
 class _LineFormat:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -112,6 +146,12 @@ class _StopReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StopReason
     """
     STOP_REASON_ERROR: _StopReason.ValueType  # 10
     """Anything else. See `error`."""
+    STOP_REASON_MEMORY_LIMIT: _StopReason.ValueType  # 11
+    """It used more than `limits.memory_bytes`."""
+    STOP_REASON_PROCESS_LIMIT: _StopReason.ValueType  # 12
+    """It had more than `limits.processes`."""
+    STOP_REASON_OUTPUT_LIMIT: _StopReason.ValueType  # 13
+    """It wrote more than `limits.output_bytes`."""
 
 class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
     """Why a turn ended."""
@@ -140,6 +180,12 @@ so the service does not rerun it. A new turn resumes the conversation.
 """
 STOP_REASON_ERROR: StopReason.ValueType  # 10
 """Anything else. See `error`."""
+STOP_REASON_MEMORY_LIMIT: StopReason.ValueType  # 11
+"""It used more than `limits.memory_bytes`."""
+STOP_REASON_PROCESS_LIMIT: StopReason.ValueType  # 12
+"""It had more than `limits.processes`."""
+STOP_REASON_OUTPUT_LIMIT: StopReason.ValueType  # 13
+"""It wrote more than `limits.output_bytes`."""
 Global___StopReason: _TypeAlias = StopReason  # noqa: Y015
 
 class _ErrorKind:
@@ -384,6 +430,26 @@ class Terms(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class EnvEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ALWAYS_APPROVE_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     IDLE_TIMEOUT_FIELD_NUMBER: _builtins.int
@@ -394,6 +460,9 @@ class Terms(_message.Message):
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
     ASK_APPROVAL_FIELD_NUMBER: _builtins.int
     APPROVAL_TIMEOUT_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    ENV_FIELD_NUMBER: _builtins.int
     always_approve: _builtins.bool
     """Whether tools run without approval."""
     access: Global___Access.ValueType
@@ -424,6 +493,18 @@ class Terms(_message.Message):
     def approval_timeout(self) -> _duration_pb2.Duration:
         """How long it waits."""
 
+    @_builtins.property
+    def network(self) -> Global___Network:
+        """What a confined agent can reach."""
+
+    @_builtins.property
+    def limits(self) -> Global___Limits:
+        """What a turn or a job may use."""
+
+    @_builtins.property
+    def env(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Variables for the agent's commands."""
+
     def __init__(
         self,
         *,
@@ -437,16 +518,79 @@ class Terms(_message.Message):
         token_budget: _builtins.int = ...,
         ask_approval: _builtins.bool = ...,
         approval_timeout: _duration_pb2.Duration | None = ...,
+        network: Global___Network | None = ...,
+        limits: Global___Limits | None = ...,
+        env: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "timeout", b"timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "idle_timeout", b"idle_timeout", "limits", b"limits", "network", b"network", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "access", b"access", "allow", b"allow", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "deny", b"deny", "idle_timeout", b"idle_timeout", "max_steps", b"max_steps", "timeout", b"timeout", "token_budget", b"token_budget"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve", "access", b"access", "allow", b"allow", "always_approve", b"always_approve", "approval_timeout", b"approval_timeout", "ask_approval", b"ask_approval", "deny", b"deny", "env", b"env", "idle_timeout", b"idle_timeout", "limits", b"limits", "max_steps", b"max_steps", "network", b"network", "timeout", b"timeout", "token_budget", b"token_budget"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__always_approve: _TypeAlias = _typing.Literal["always_approve"]  # noqa: Y015
     _WhichOneofArgType__always_approve: _TypeAlias = _typing.Literal["_always_approve", b"_always_approve"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__always_approve) -> _WhichOneofReturnType__always_approve | None: ...
 
 Global___Terms: _TypeAlias = Terms  # noqa: Y015
+
+@_typing.final
+class Network(_message.Message):
+    """What confined work can reach. Work with full access has the host's network."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODE_FIELD_NUMBER: _builtins.int
+    ALLOWED_HOSTS_FIELD_NUMBER: _builtins.int
+    mode: Global___NetworkMode.ValueType
+    """Default: the service's --default_network."""
+    @_builtins.property
+    def allowed_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as "example.com", "*.example.com" or "127.0.0.1:5432". With PUBLIC
+        they are additions.
+        """
+
+    def __init__(
+        self,
+        *,
+        mode: Global___NetworkMode.ValueType = ...,
+        allowed_hosts: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_hosts", b"allowed_hosts", "mode", b"mode"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Network: _TypeAlias = Network  # noqa: Y015
+
+@_typing.final
+class Limits(_message.Message):
+    """The most that one turn or one job may use. 0 is the service's default."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMORY_BYTES_FIELD_NUMBER: _builtins.int
+    PROCESSES_FIELD_NUMBER: _builtins.int
+    OUTPUT_BYTES_FIELD_NUMBER: _builtins.int
+    memory_bytes: _builtins.int
+    """The memory of all of its processes together."""
+    processes: _builtins.int
+    """How many processes it may have at once."""
+    output_bytes: _builtins.int
+    """How much output it may write."""
+    def __init__(
+        self,
+        *,
+        memory_bytes: _builtins.int = ...,
+        processes: _builtins.int = ...,
+        output_bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["memory_bytes", b"memory_bytes", "output_bytes", b"output_bytes", "processes", b"processes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Limits: _TypeAlias = Limits  # noqa: Y015
 
 @_typing.final
 class Turn(_message.Message):

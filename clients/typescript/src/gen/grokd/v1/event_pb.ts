@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file grokd/v1/event.proto.
  */
 export const file_grokd_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChRncm9rZC92MS9ldmVudC5wcm90bxIIZ3Jva2QudjEi2wkKBUV2ZW50EhAKCHNlcXVlbmNlGAEgASgDEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBHR1cm4YAyABKAUSEQoJdHJ1bmNhdGVkGAQgASgIEhIKCnNlc3Npb25faWQYBSABKAkSDQoDcmF3GAYgASgJSAASEwoJcmF3X2J5dGVzGAcgASgMSAASJQoKdGV4dF9kZWx0YRgIIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKAoNdGhvdWdodF9kZWx0YRgJIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKwoLdG9vbF9vdXRwdXQYCiABKAsyFC5ncm9rZC52MS5Ub29sT3V0cHV0SAESNQoQbWVzc2FnZV9jb21wbGV0ZRgLIAEoCzIZLmdyb2tkLnYxLk1lc3NhZ2VDb21wbGV0ZUgBEi0KDHRvb2xfc3RhcnRlZBgMIAEoCzIVLmdyb2tkLnYxLlRvb2xTdGFydGVkSAESLwoNdG9vbF9maW5pc2hlZBgNIAEoCzIWLmdyb2tkLnYxLlRvb2xGaW5pc2hlZEgBEh4KBHBsYW4YDiABKAsyDi5ncm9rZC52MS5QbGFuSAESIAoFdXNhZ2UYDyABKAsyDy5ncm9rZC52MS5Vc2FnZUgBEiIKBm5vdGljZRgQIAEoCzIQLmdyb2tkLnYxLk5vdGljZUgBEisKC3R1cm5fcXVldWVkGBEgASgLMhQuZ3Jva2QudjEuVHVyblF1ZXVlZEgBEi0KDHR1cm5fc3RhcnRlZBgSIAEoCzIVLmdyb2tkLnYxLlR1cm5TdGFydGVkSAESJwoNdHVybl9maW5pc2hlZBgTIAEoCzIOLmdyb2tkLnYxLlR1cm5IARIzCg9zZXNzaW9uX2RlbGV0ZWQYFCABKAsyGC5ncm9rZC52MS5TZXNzaW9uRGVsZXRlZEgBEiQKC2pvYl9zdGFydGVkGBUgASgLMg0uZ3Jva2QudjEuSm9iSAESJQoMam9iX2ZpbmlzaGVkGBYgASgLMg0uZ3Jva2QudjEuSm9iSAESNQoQY29tbWFuZF9maW5pc2hlZBgXIAEoCzIZLmdyb2tkLnYxLkNvbW1hbmRGaW5pc2hlZEgBEi0KDHJlbWluZGVyX2R1ZRgeIAEoCzIVLmdyb2tkLnYxLlJlbWluZGVyRHVlSAESMwoPc2NoZWR1bGVfcGF1c2VkGB8gASgLMhguZ3Jva2QudjEuU2NoZWR1bGVQYXVzZWRIARItCgxydW5fZmluaXNoZWQYICABKAsyFS5ncm9rZC52MS5TY2hlZHVsZVJ1bkgBEiYKDGdvYWxfY2hhbmdlZBgoIAEoCzIOLmdyb2tkLnYxLkdvYWxIARImCgxnb2FsX2NsZWFyZWQYKSABKAsyDi5ncm9rZC52MS5Hb2FsSAESJgoMZ29hbF9hdF9yZXN0GCogASgLMg4uZ3Jva2QudjEuR29hbEgBEjAKEmFwcHJvdmFsX3JlcXVlc3RlZBgyIAEoCzISLmdyb2tkLnYxLkFwcHJvdmFsSAESNwoRYXBwcm92YWxfcmVzb2x2ZWQYMyABKAsyGi5ncm9rZC52MS5BcHByb3ZhbFJlc29sdmVkSAFCBgoEbGluZUIGCgRraW5kIioKBURlbHRhEgwKBHRleHQYASABKAkSEwoLc3ViYWdlbnRfaWQYAiABKAkiWAoPTWVzc2FnZUNvbXBsZXRlEgwKBHRleHQYASABKAkSDwoHdGhvdWdodBgCIAEoCRITCgtzdWJhZ2VudF9pZBgDIAEoCRIRCglyZXRyYWN0ZWQYBCABKAgiaAoLVG9vbFN0YXJ0ZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDAoEa2luZBgDIAEoCRISCgppbnB1dF9qc29uGAQgASgJEhMKC3N1YmFnZW50X2lkGAUgASgJIuwBCghBcHByb3ZhbBITCgthcHByb3ZhbF9pZBgBIAEoCRIUCgx0b29sX2NhbGxfaWQYAiABKAkSDAoEbmFtZRgDIAEoCRIMCgRraW5kGAQgASgJEg0KBXRpdGxlGAUgASgJEhIKCmlucHV0X2pzb24YBiABKAkSIwoHb3B0aW9ucxgHIAMoDjISLmdyb2tkLnYxLkRlY2lzaW9uEi8KC2V4cGlyZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCgl0cnVuY2F0ZWQYCSABKAgSDQoFZ3JhbnQYCiABKAkibgoQQXBwcm92YWxSZXNvbHZlZBITCgthcHByb3ZhbF9pZBgBIAEoCRIkCghkZWNpc2lvbhgCIAEoDjISLmdyb2tkLnYxLkRlY2lzaW9uEg4KBmNhbGxlchgDIAEoCRIPCgdtZXNzYWdlGAQgASgJIkcKClRvb2xPdXRwdXQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBHRleHQYAiABKAkSFQoNc2tpcHBlZF9ieXRlcxgDIAEoAyK5AgoMVG9vbEZpbmlzaGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmZhaWxlZBgDIAEoCBITCgtpbnRlcnJ1cHRlZBgEIAEoCBIWCglleGl0X2NvZGUYBSABKAVIAIgBARIOCgZvdXRwdXQYBiABKAkSHQoFZGlmZnMYByADKAsyDi5ncm9rZC52MS5EaWZmEiUKCWxvY2F0aW9ucxgIIAMoCzISLmdyb2tkLnYxLkxvY2F0aW9uEisKCGR1cmF0aW9uGAkgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiAKBnNlYXJjaBgKIAEoCzIQLmdyb2tkLnYxLlNlYXJjaBIVCg1pbl9iYWNrZ3JvdW5kGAsgASgIQgwKCl9leGl0X2NvZGUibgoPQ29tbWFuZEZpbmlzaGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIPCgdjb21tYW5kGAIgASgJEg4KBmZhaWxlZBgDIAEoCBIWCglleGl0X2NvZGUYBCABKAVIAIgBAUIMCgpfZXhpdF9jb2RlIigKBlNlYXJjaBINCgVxdWVyeRgBIAEoCRIPCgdzb3VyY2VzGAIgAygJIjgKBERpZmYSDAoEcGF0aBgBIAEoCRIQCghvbGRfdGV4dBgCIAEoCRIQCghuZXdfdGV4dBgDIAEoCSImCghMb2NhdGlvbhIMCgRwYXRoGAEgASgJEgwKBGxpbmUYAiABKAUiLAoEUGxhbhIkCgdlbnRyaWVzGAEgAygLMhMuZ3Jva2QudjEuUGxhbkVudHJ5IlQKCVBsYW5FbnRyeRIPCgdjb250ZW50GAEgASgJEiQKBnN0YXR1cxgCIAEoDjIULmdyb2tkLnYxLlBsYW5TdGF0dXMSEAoIcHJpb3JpdHkYAyABKAkiUgoGTm90aWNlEiIKBGtpbmQYASABKA4yFC5ncm9rZC52MS5Ob3RpY2VLaW5kEg8KB21lc3NhZ2UYAiABKAkSEwoLc3ViYWdlbnRfaWQYAyABKAkiLAoKVHVyblF1ZXVlZBIOCgZwcm9tcHQYASABKAkSDgoGY2FsbGVyGAIgASgJIqsBCgtUdXJuU3RhcnRlZBIOCgZwcm9tcHQYASABKAkSDgoGY2FsbGVyGAIgASgJEgsKA2N3ZBgDIAEoCRINCgVtb2RlbBgEIAEoCRIgCgZhY2Nlc3MYBSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSEwoLY2xpX3ZlcnNpb24YBiABKAkSKQoLbGluZV9mb3JtYXQYByABKA4yFC5ncm9rZC52MS5MaW5lRm9ybWF0IhAKDlNlc3Npb25EZWxldGVkKnAKCERlY2lzaW9uEhgKFERFQ0lTSU9OX1VOU1BFQ0lGSUVEEAASFwoTREVDSVNJT05fQUxMT1dfT05DRRABEh4KGkRFQ0lTSU9OX0FMTE9XX0ZPUl9TRVNTSU9OEAISEQoNREVDSVNJT05fREVOWRADKpUBCgpQbGFuU3RhdHVzEhsKF1BMQU5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTUExBTl9TVEFUVVNfUEVORElORxABEhsKF1BMQU5fU1RBVFVTX0lOX1BST0dSRVNTEAISGQoVUExBTl9TVEFUVVNfQ09NUExFVEVEEAMSGQoVUExBTl9TVEFUVVNfQ0FOQ0VMTEVEEAQq5AMKCk5vdGljZUtpbmQSGwoXTk9USUNFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFOT1RJQ0VfS0lORF9FUlJPUhABEiIKHk5PVElDRV9LSU5EX0NPTVBBQ1RJT05fU1RBUlRFRBACEiQKIE5PVElDRV9LSU5EX0NPTVBBQ1RJT05fQ09NUExFVEVEEAMSIQodTk9USUNFX0tJTkRfQ09NUEFDVElPTl9GQUlMRUQQBBIZChVOT1RJQ0VfS0lORF9NQVhfU1RFUFMQBRIYChROT1RJQ0VfS0lORF9MSU5FX0NVVBAGEiQKIE5PVElDRV9LSU5EX0lOU1RSVUNUSU9OU19TS0lQUEVEEAcSHAoYTk9USUNFX0tJTkRfSElTVE9SWV9MT1NUEAgSIQodTk9USUNFX0tJTkRfQkFDS0dST1VORF9LSUxMRUQQCRIfChtOT1RJQ0VfS0lORF9XQUtFX1VQX0RST1BQRUQQChIcChhOT1RJQ0VfS0lORF9SQU5fSEVBRExFU1MQCxIVChFOT1RJQ0VfS0lORF9SRVRSWRAMEiAKHE5PVElDRV9LSU5EX1NVQkFHRU5UX1NUQVJURUQQDRIhCh1OT1RJQ0VfS0lORF9TVUJBR0VOVF9GSU5JU0hFRBAOQixaKmdyb2tkLmV4YW1wbGUvZ3Jva2QuZ2l0L2NsaWVudHMvZ28vZ3Jva2R2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_grokd_v1_goal, file_grokd_v1_job, file_grokd_v1_schedule, file_grokd_v1_session]);
+  fileDesc("ChRncm9rZC92MS9ldmVudC5wcm90bxIIZ3Jva2QudjEikAoKBUV2ZW50EhAKCHNlcXVlbmNlGAEgASgDEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBHR1cm4YAyABKAUSEQoJdHJ1bmNhdGVkGAQgASgIEhIKCnNlc3Npb25faWQYBSABKAkSDQoDcmF3GAYgASgJSAASEwoJcmF3X2J5dGVzGAcgASgMSAASJQoKdGV4dF9kZWx0YRgIIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKAoNdGhvdWdodF9kZWx0YRgJIAEoCzIPLmdyb2tkLnYxLkRlbHRhSAESKwoLdG9vbF9vdXRwdXQYCiABKAsyFC5ncm9rZC52MS5Ub29sT3V0cHV0SAESNQoQbWVzc2FnZV9jb21wbGV0ZRgLIAEoCzIZLmdyb2tkLnYxLk1lc3NhZ2VDb21wbGV0ZUgBEi0KDHRvb2xfc3RhcnRlZBgMIAEoCzIVLmdyb2tkLnYxLlRvb2xTdGFydGVkSAESLwoNdG9vbF9maW5pc2hlZBgNIAEoCzIWLmdyb2tkLnYxLlRvb2xGaW5pc2hlZEgBEh4KBHBsYW4YDiABKAsyDi5ncm9rZC52MS5QbGFuSAESIAoFdXNhZ2UYDyABKAsyDy5ncm9rZC52MS5Vc2FnZUgBEiIKBm5vdGljZRgQIAEoCzIQLmdyb2tkLnYxLk5vdGljZUgBEisKC3R1cm5fcXVldWVkGBEgASgLMhQuZ3Jva2QudjEuVHVyblF1ZXVlZEgBEi0KDHR1cm5fc3RhcnRlZBgSIAEoCzIVLmdyb2tkLnYxLlR1cm5TdGFydGVkSAESJwoNdHVybl9maW5pc2hlZBgTIAEoCzIOLmdyb2tkLnYxLlR1cm5IARIzCg9zZXNzaW9uX2RlbGV0ZWQYFCABKAsyGC5ncm9rZC52MS5TZXNzaW9uRGVsZXRlZEgBEiQKC2pvYl9zdGFydGVkGBUgASgLMg0uZ3Jva2QudjEuSm9iSAESJQoMam9iX2ZpbmlzaGVkGBYgASgLMg0uZ3Jva2QudjEuSm9iSAESNQoQY29tbWFuZF9maW5pc2hlZBgXIAEoCzIZLmdyb2tkLnYxLkNvbW1hbmRGaW5pc2hlZEgBEjMKD25ldHdvcmtfcmVmdXNlZBgYIAEoCzIYLmdyb2tkLnYxLk5ldHdvcmtSZWZ1c2VkSAESLQoMcmVtaW5kZXJfZHVlGB4gASgLMhUuZ3Jva2QudjEuUmVtaW5kZXJEdWVIARIzCg9zY2hlZHVsZV9wYXVzZWQYHyABKAsyGC5ncm9rZC52MS5TY2hlZHVsZVBhdXNlZEgBEi0KDHJ1bl9maW5pc2hlZBggIAEoCzIVLmdyb2tkLnYxLlNjaGVkdWxlUnVuSAESJgoMZ29hbF9jaGFuZ2VkGCggASgLMg4uZ3Jva2QudjEuR29hbEgBEiYKDGdvYWxfY2xlYXJlZBgpIAEoCzIOLmdyb2tkLnYxLkdvYWxIARImCgxnb2FsX2F0X3Jlc3QYKiABKAsyDi5ncm9rZC52MS5Hb2FsSAESMAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhIuZ3Jva2QudjEuQXBwcm92YWxIARI3ChFhcHByb3ZhbF9yZXNvbHZlZBgzIAEoCzIaLmdyb2tkLnYxLkFwcHJvdmFsUmVzb2x2ZWRIAUIGCgRsaW5lQgYKBGtpbmQiKgoFRGVsdGESDAoEdGV4dBgBIAEoCRITCgtzdWJhZ2VudF9pZBgCIAEoCSJYCg9NZXNzYWdlQ29tcGxldGUSDAoEdGV4dBgBIAEoCRIPCgd0aG91Z2h0GAIgASgJEhMKC3N1YmFnZW50X2lkGAMgASgJEhEKCXJldHJhY3RlZBgEIAEoCCJoCgtUb29sU3RhcnRlZBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIMCgRraW5kGAMgASgJEhIKCmlucHV0X2pzb24YBCABKAkSEwoLc3ViYWdlbnRfaWQYBSABKAki7AEKCEFwcHJvdmFsEhMKC2FwcHJvdmFsX2lkGAEgASgJEhQKDHRvb2xfY2FsbF9pZBgCIAEoCRIMCgRuYW1lGAMgASgJEgwKBGtpbmQYBCABKAkSDQoFdGl0bGUYBSABKAkSEgoKaW5wdXRfanNvbhgGIAEoCRIjCgdvcHRpb25zGAcgAygOMhIuZ3Jva2QudjEuRGVjaXNpb24SLwoLZXhwaXJlX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXRydW5jYXRlZBgJIAEoCBINCgVncmFudBgKIAEoCSJuChBBcHByb3ZhbFJlc29sdmVkEhMKC2FwcHJvdmFsX2lkGAEgASgJEiQKCGRlY2lzaW9uGAIgASgOMhIuZ3Jva2QudjEuRGVjaXNpb24SDgoGY2FsbGVyGAMgASgJEg8KB21lc3NhZ2UYBCABKAkiRwoKVG9vbE91dHB1dBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEdGV4dBgCIAEoCRIVCg1za2lwcGVkX2J5dGVzGAMgASgDIrkCCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGZmFpbGVkGAMgASgIEhMKC2ludGVycnVwdGVkGAQgASgIEhYKCWV4aXRfY29kZRgFIAEoBUgAiAEBEg4KBm91dHB1dBgGIAEoCRIdCgVkaWZmcxgHIAMoCzIOLmdyb2tkLnYxLkRpZmYSJQoJbG9jYXRpb25zGAggAygLMhIuZ3Jva2QudjEuTG9jYXRpb24SKwoIZHVyYXRpb24YCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SIAoGc2VhcmNoGAogASgLMhAuZ3Jva2QudjEuU2VhcmNoEhUKDWluX2JhY2tncm91bmQYCyABKAhCDAoKX2V4aXRfY29kZSJNCg5OZXR3b3JrUmVmdXNlZBIMCgRob3N0GAEgASgJEgwKBHBvcnQYAiABKAUSDwoHbWVzc2FnZRgDIAEoCRIOCgZqb2JfaWQYBCABKAkibgoPQ29tbWFuZEZpbmlzaGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIPCgdjb21tYW5kGAIgASgJEg4KBmZhaWxlZBgDIAEoCBIWCglleGl0X2NvZGUYBCABKAVIAIgBAUIMCgpfZXhpdF9jb2RlIigKBlNlYXJjaBINCgVxdWVyeRgBIAEoCRIPCgdzb3VyY2VzGAIgAygJIjgKBERpZmYSDAoEcGF0aBgBIAEoCRIQCghvbGRfdGV4dBgCIAEoCRIQCghuZXdfdGV4dBgDIAEoCSImCghMb2NhdGlvbhIMCgRwYXRoGAEgASgJEgwKBGxpbmUYAiABKAUiLAoEUGxhbhIkCgdlbnRyaWVzGAEgAygLMhMuZ3Jva2QudjEuUGxhbkVudHJ5IlQKCVBsYW5FbnRyeRIPCgdjb250ZW50GAEgASgJEiQKBnN0YXR1cxgCIAEoDjIULmdyb2tkLnYxLlBsYW5TdGF0dXMSEAoIcHJpb3JpdHkYAyABKAkiUgoGTm90aWNlEiIKBGtpbmQYASABKA4yFC5ncm9rZC52MS5Ob3RpY2VLaW5kEg8KB21lc3NhZ2UYAiABKAkSEwoLc3ViYWdlbnRfaWQYAyABKAkiLAoKVHVyblF1ZXVlZBIOCgZwcm9tcHQYASABKAkSDgoGY2FsbGVyGAIgASgJIqsBCgtUdXJuU3RhcnRlZBIOCgZwcm9tcHQYASABKAkSDgoGY2FsbGVyGAIgASgJEgsKA2N3ZBgDIAEoCRINCgVtb2RlbBgEIAEoCRIgCgZhY2Nlc3MYBSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSEwoLY2xpX3ZlcnNpb24YBiABKAkSKQoLbGluZV9mb3JtYXQYByABKA4yFC5ncm9rZC52MS5MaW5lRm9ybWF0IhAKDlNlc3Npb25EZWxldGVkKnAKCERlY2lzaW9uEhgKFERFQ0lTSU9OX1VOU1BFQ0lGSUVEEAASFwoTREVDSVNJT05fQUxMT1dfT05DRRABEh4KGkRFQ0lTSU9OX0FMTE9XX0ZPUl9TRVNTSU9OEAISEQoNREVDSVNJT05fREVOWRADKpUBCgpQbGFuU3RhdHVzEhsKF1BMQU5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTUExBTl9TVEFUVVNfUEVORElORxABEhsKF1BMQU5fU1RBVFVTX0lOX1BST0dSRVNTEAISGQoVUExBTl9TVEFUVVNfQ09NUExFVEVEEAMSGQoVUExBTl9TVEFUVVNfQ0FOQ0VMTEVEEAQqqAQKCk5vdGljZUtpbmQSGwoXTk9USUNFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFOT1RJQ0VfS0lORF9FUlJPUhABEiIKHk5PVElDRV9LSU5EX0NPTVBBQ1RJT05fU1RBUlRFRBACEiQKIE5PVElDRV9LSU5EX0NPTVBBQ1RJT05fQ09NUExFVEVEEAMSIQodTk9USUNFX0tJTkRfQ09NUEFDVElPTl9GQUlMRUQQBBIZChVOT1RJQ0VfS0lORF9NQVhfU1RFUFMQBRIYChROT1RJQ0VfS0lORF9MSU5FX0NVVBAGEiQKIE5PVElDRV9LSU5EX0lOU1RSVUNUSU9OU19TS0lQUEVEEAcSHAoYTk9USUNFX0tJTkRfSElTVE9SWV9MT1NUEAgSIQodTk9USUNFX0tJTkRfQkFDS0dST1VORF9LSUxMRUQQCRIfChtOT1RJQ0VfS0lORF9XQUtFX1VQX0RST1BQRUQQChIcChhOT1RJQ0VfS0lORF9SQU5fSEVBRExFU1MQCxIVChFOT1RJQ0VfS0lORF9SRVRSWRAMEiAKHE5PVElDRV9LSU5EX1NVQkFHRU5UX1NUQVJURUQQDRIhCh1OT1RJQ0VfS0lORF9TVUJBR0VOVF9GSU5JU0hFRBAOEh8KG05PVElDRV9LSU5EX1NBTkRCT1hfQkxPQ0tFRBAPEiEKHU5PVElDRV9LSU5EX0dJVF9DSEFOR0VfVU5ET05FEBBCLFoqZ3Jva2QuZXhhbXBsZS9ncm9rZC5naXQvY2xpZW50cy9nby9ncm9rZHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_grokd_v1_goal, file_grokd_v1_job, file_grokd_v1_schedule, file_grokd_v1_session]);
 
 /**
  * One entry in a session's log: either a line that the CLI wrote, or a typed
@@ -225,6 +225,14 @@ export type Event = Message<"grokd.v1.Event"> & {
      */
     value: CommandFinished;
     case: "commandFinished";
+  } | {
+    /**
+     * Confined work tried to reach an address that its `network` does not allow.
+     *
+     * @generated from field: grokd.v1.NetworkRefused network_refused = 24;
+     */
+    value: NetworkRefused;
+    case: "networkRefused";
   } | {
     /**
      * A reminder or timer is due. In the feed, and in its session's log.
@@ -682,6 +690,48 @@ export const ToolFinishedSchema: GenMessage<ToolFinished> = /*@__PURE__*/
   messageDesc(file_grokd_v1_event, 7);
 
 /**
+ * A connection that the sandbox refused.
+ *
+ * @generated from message grokd.v1.NetworkRefused
+ */
+export type NetworkRefused = Message<"grokd.v1.NetworkRefused"> & {
+  /**
+   * The name or address that was asked for.
+   *
+   * @generated from field: string host = 1;
+   */
+  host: string;
+
+  /**
+   * The port.
+   *
+   * @generated from field: int32 port = 2;
+   */
+  port: number;
+
+  /**
+   * Why it was refused, and which option would allow it.
+   *
+   * @generated from field: string message = 3;
+   */
+  message: string;
+
+  /**
+   * The job that tried, if it was not the turn.
+   *
+   * @generated from field: string job_id = 4;
+   */
+  jobId: string;
+};
+
+/**
+ * Describes the message grokd.v1.NetworkRefused.
+ * Use `create(NetworkRefusedSchema)` to create a new message.
+ */
+export const NetworkRefusedSchema: GenMessage<NetworkRefused> = /*@__PURE__*/
+  messageDesc(file_grokd_v1_event, 8);
+
+/**
  * The end of a command that ran in the background.
  *
  * @generated from message grokd.v1.CommandFinished
@@ -721,7 +771,7 @@ export type CommandFinished = Message<"grokd.v1.CommandFinished"> & {
  * Use `create(CommandFinishedSchema)` to create a new message.
  */
 export const CommandFinishedSchema: GenMessage<CommandFinished> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 8);
+  messageDesc(file_grokd_v1_event, 9);
 
 /**
  * A search that the model's server made.
@@ -749,7 +799,7 @@ export type Search = Message<"grokd.v1.Search"> & {
  * Use `create(SearchSchema)` to create a new message.
  */
 export const SearchSchema: GenMessage<Search> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 9);
+  messageDesc(file_grokd_v1_event, 10);
 
 /**
  * An edit to a file.
@@ -784,7 +834,7 @@ export type Diff = Message<"grokd.v1.Diff"> & {
  * Use `create(DiffSchema)` to create a new message.
  */
 export const DiffSchema: GenMessage<Diff> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 10);
+  messageDesc(file_grokd_v1_event, 11);
 
 /**
  * A place in a file.
@@ -812,7 +862,7 @@ export type Location = Message<"grokd.v1.Location"> & {
  * Use `create(LocationSchema)` to create a new message.
  */
 export const LocationSchema: GenMessage<Location> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 11);
+  messageDesc(file_grokd_v1_event, 12);
 
 /**
  * The agent's list of things to do.
@@ -833,7 +883,7 @@ export type Plan = Message<"grokd.v1.Plan"> & {
  * Use `create(PlanSchema)` to create a new message.
  */
 export const PlanSchema: GenMessage<Plan> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 12);
+  messageDesc(file_grokd_v1_event, 13);
 
 /**
  * One item of a plan.
@@ -868,7 +918,7 @@ export type PlanEntry = Message<"grokd.v1.PlanEntry"> & {
  * Use `create(PlanEntrySchema)` to create a new message.
  */
 export const PlanEntrySchema: GenMessage<PlanEntry> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 13);
+  messageDesc(file_grokd_v1_event, 14);
 
 /**
  * Something that a person may want to know.
@@ -903,7 +953,7 @@ export type Notice = Message<"grokd.v1.Notice"> & {
  * Use `create(NoticeSchema)` to create a new message.
  */
 export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 14);
+  messageDesc(file_grokd_v1_event, 15);
 
 /**
  * A turn has to wait.
@@ -931,7 +981,7 @@ export type TurnQueued = Message<"grokd.v1.TurnQueued"> & {
  * Use `create(TurnQueuedSchema)` to create a new message.
  */
 export const TurnQueuedSchema: GenMessage<TurnQueued> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 15);
+  messageDesc(file_grokd_v1_event, 16);
 
 /**
  * A turn started.
@@ -994,7 +1044,7 @@ export type TurnStarted = Message<"grokd.v1.TurnStarted"> & {
  * Use `create(TurnStartedSchema)` to create a new message.
  */
 export const TurnStartedSchema: GenMessage<TurnStarted> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 16);
+  messageDesc(file_grokd_v1_event, 17);
 
 /**
  * A session was deleted.
@@ -1009,7 +1059,7 @@ export type SessionDeleted = Message<"grokd.v1.SessionDeleted"> & {
  * Use `create(SessionDeletedSchema)` to create a new message.
  */
 export const SessionDeletedSchema: GenMessage<SessionDeleted> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_event, 17);
+  messageDesc(file_grokd_v1_event, 18);
 
 /**
  * An answer to a request for approval.
@@ -1214,6 +1264,22 @@ export enum NoticeKind {
    * @generated from enum value: NOTICE_KIND_SUBAGENT_FINISHED = 14;
    */
   SUBAGENT_FINISHED = 14,
+
+  /**
+   * The sandbox seems to have kept a tool from a file. The message says which
+   * option would allow it.
+   *
+   * @generated from enum value: NOTICE_KIND_SANDBOX_BLOCKED = 15;
+   */
+  SANDBOX_BLOCKED = 15,
+
+  /**
+   * Confined work changed Git's hooks or configuration, which would later have
+   * run outside the sandbox, and that has been undone.
+   *
+   * @generated from enum value: NOTICE_KIND_GIT_CHANGE_UNDONE = 16;
+   */
+  GIT_CHANGE_UNDONE = 16,
 }
 
 /**

@@ -6,7 +6,7 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { Access } from "./session_pb.js";
+import type { Access, StopReason } from "./session_pb.js";
 import { file_grokd_v1_session } from "./session_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file grokd/v1/job.proto.
  */
 export const file_grokd_v1_job: GenFile = /*@__PURE__*/
-  fileDesc("ChJncm9rZC92MS9qb2IucHJvdG8SCGdyb2tkLnYxItcECgNKb2ISDgoGam9iX2lkGAEgASgJEiEKBXN0YXRlGAIgASgOMhIuZ3Jva2QudjEuSm9iU3RhdGUSFgoJZXhpdF9jb2RlGAMgASgFSACIAQESEwoLc3Rkb3V0X3RhaWwYBCABKAkSEwoLc3RkZXJyX3RhaWwYBSABKAkSDwoHY29tbWFuZBgGIAEoCRILCgNjd2QYByABKAkSEgoKc2Vzc2lvbl9pZBgIIAEoCRIMCgR0dXJuGAkgASgFEgsKA3BpZBgKIAEoBRIgCgZub3RpZnkYCyABKA4yEC5ncm9rZC52MS5Ob3RpZnkSIAoGYWNjZXNzGAwgASgOMhAuZ3Jva2QudjEuQWNjZXNzEg4KBmNhbGxlchgNIAEoCRINCgVlcnJvchgOIAEoCRIUCgxzdGRvdXRfYnl0ZXMYDyABKAMSFAoMc3RkZXJyX2J5dGVzGBAgASgDEi4KCnN0YXJ0X3RpbWUYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIqCgdlbGFwc2VkGBMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDHNpbmNlX291dHB1dBgUIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIMCgRob3N0GBUgASgJEhIKCmZyb21fc2hlbGwYFiABKAgSFAoMdG9vbF9jYWxsX2lkGBcgASgJQgwKCl9leGl0X2NvZGUqsQEKCEpvYlN0YXRlEhkKFUpPQl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEUpPQl9TVEFURV9SVU5OSU5HEAESFwoTSk9CX1NUQVRFX1NVQ0NFRURFRBACEhQKEEpPQl9TVEFURV9GQUlMRUQQAxIXChNKT0JfU1RBVEVfQ0FOQ0VMTEVEEAQSFwoTSk9CX1NUQVRFX1RJTUVEX09VVBAFEhIKDkpPQl9TVEFURV9MT1NUEAYqRwoGTm90aWZ5EhYKEk5PVElGWV9VTlNQRUNJRklFRBAAEhIKDk5PVElGWV9PTl9FWElUEAESEQoNTk9USUZZX01BTlVBTBACQixaKmdyb2tkLmV4YW1wbGUvZ3Jva2QuZ2l0L2NsaWVudHMvZ28vZ3Jva2R2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_grokd_v1_session]);
+  fileDesc("ChJncm9rZC92MS9qb2IucHJvdG8SCGdyb2tkLnYxIoIFCgNKb2ISDgoGam9iX2lkGAEgASgJEiEKBXN0YXRlGAIgASgOMhIuZ3Jva2QudjEuSm9iU3RhdGUSFgoJZXhpdF9jb2RlGAMgASgFSACIAQESEwoLc3Rkb3V0X3RhaWwYBCABKAkSEwoLc3RkZXJyX3RhaWwYBSABKAkSDwoHY29tbWFuZBgGIAEoCRILCgNjd2QYByABKAkSEgoKc2Vzc2lvbl9pZBgIIAEoCRIMCgR0dXJuGAkgASgFEgsKA3BpZBgKIAEoBRIgCgZub3RpZnkYCyABKA4yEC5ncm9rZC52MS5Ob3RpZnkSIAoGYWNjZXNzGAwgASgOMhAuZ3Jva2QudjEuQWNjZXNzEg4KBmNhbGxlchgNIAEoCRINCgVlcnJvchgOIAEoCRIUCgxzdGRvdXRfYnl0ZXMYDyABKAMSFAoMc3RkZXJyX2J5dGVzGBAgASgDEi4KCnN0YXJ0X3RpbWUYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIqCgdlbGFwc2VkGBMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDHNpbmNlX291dHB1dBgUIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIMCgRob3N0GBUgASgJEhIKCmZyb21fc2hlbGwYFiABKAgSFAoMdG9vbF9jYWxsX2lkGBcgASgJEikKC3N0b3BfcmVhc29uGBggASgOMhQuZ3Jva2QudjEuU3RvcFJlYXNvbkIMCgpfZXhpdF9jb2RlKrEBCghKb2JTdGF0ZRIZChVKT0JfU1RBVEVfVU5TUEVDSUZJRUQQABIVChFKT0JfU1RBVEVfUlVOTklORxABEhcKE0pPQl9TVEFURV9TVUNDRUVERUQQAhIUChBKT0JfU1RBVEVfRkFJTEVEEAMSFwoTSk9CX1NUQVRFX0NBTkNFTExFRBAEEhcKE0pPQl9TVEFURV9USU1FRF9PVVQQBRISCg5KT0JfU1RBVEVfTE9TVBAGKkcKBk5vdGlmeRIWChJOT1RJRllfVU5TUEVDSUZJRUQQABISCg5OT1RJRllfT05fRVhJVBABEhEKDU5PVElGWV9NQU5VQUwQAkIsWipncm9rZC5leGFtcGxlL2dyb2tkLmdpdC9jbGllbnRzL2dvL2dyb2tkdjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_grokd_v1_session]);
 
 /**
  * A shell command that the service runs. It outlives turns, and the service.
@@ -184,6 +184,13 @@ export type Job = Message<"grokd.v1.Job"> & {
    * @generated from field: string tool_call_id = 23;
    */
   toolCallId: string;
+
+  /**
+   * Which of its `limits` ended it, if one did. It has then FAILED.
+   *
+   * @generated from field: grokd.v1.StopReason stop_reason = 24;
+   */
+  stopReason: StopReason;
 };
 
 /**

@@ -8,13 +8,15 @@ import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
 import type { Job, JobState, Notify } from "./job_pb.js";
 import { file_grokd_v1_job } from "./job_pb.js";
+import type { Access, Limits, Network } from "./session_pb.js";
+import { file_grokd_v1_session } from "./session_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file grokd/v1/job_service.proto.
  */
 export const file_grokd_v1_job_service: GenFile = /*@__PURE__*/
-  fileDesc("Chpncm9rZC92MS9qb2Jfc2VydmljZS5wcm90bxIIZ3Jva2QudjEi4wEKD1N0YXJ0Sm9iUmVxdWVzdBIPCgdjb21tYW5kGAEgASgJEgsKA2N3ZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEi4KC3lpZWxkX2FmdGVyGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiAKBm5vdGlmeRgFIAEoDjIQLmdyb2tkLnYxLk5vdGlmeRIqCgd0aW1lb3V0GAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYByABKAkSDAoEaG9zdBgIIAEoCSIcCgpKb2JSZXF1ZXN0Eg4KBmpvYl9pZBgBIAEoCSJMCg5XYWl0Sm9iUmVxdWVzdBIOCgZqb2JfaWQYASABKAkSKgoHdGltZW91dBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiIpCgtKb2JSZXNwb25zZRIaCgNqb2IYASABKAsyDS5ncm9rZC52MS5Kb2IiEwoRRGVsZXRlSm9iUmVzcG9uc2UihgEKD0xpc3RKb2JzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEiEKBXN0YXRlGAQgASgOMhIuZ3Jva2QudjEuSm9iU3RhdGUSFQoNam9iX2lkX3ByZWZpeBgFIAEoCSJIChBMaXN0Sm9ic1Jlc3BvbnNlEhsKBGpvYnMYASADKAsyDS5ncm9rZC52MS5Kb2ISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIscBChRSZWFkSm9iT3V0cHV0UmVxdWVzdBIOCgZqb2JfaWQYASABKAkSJgoGc3RyZWFtGAIgASgOMhYuZ3Jva2QudjEuT3V0cHV0U3RyZWFtEhcKCnRhaWxfbGluZXMYAyABKAVIAIgBARIVCg1zdGRvdXRfb2Zmc2V0GAQgASgDEhUKDXN0ZGVycl9vZmZzZXQYBSABKAMSDgoGZm9sbG93GAYgASgIEhEKCW1heF9ieXRlcxgHIAEoA0INCgtfdGFpbF9saW5lcyKUAQoVUmVhZEpvYk91dHB1dFJlc3BvbnNlEiYKBnN0cmVhbRgBIAEoDjIWLmdyb2tkLnYxLk91dHB1dFN0cmVhbRIOCgR0ZXh0GAIgASgJSAASDgoEZGF0YRgDIAEoDEgAEhMKC25leHRfb2Zmc2V0GAQgASgDEhUKDXNraXBwZWRfYnl0ZXMYBSABKANCBwoFcGllY2UqYQoMT3V0cHV0U3RyZWFtEh0KGU9VVFBVVF9TVFJFQU1fVU5TUEVDSUZJRUQQABIYChRPVVRQVVRfU1RSRUFNX1NURE9VVBABEhgKFE9VVFBVVF9TVFJFQU1fU1RERVJSEAIyiQQKCkpvYlNlcnZpY2USPAoIU3RhcnRKb2ISGS5ncm9rZC52MS5TdGFydEpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI1CgZHZXRKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USOgoHV2FpdEpvYhIYLmdyb2tkLnYxLldhaXRKb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USOQoKUmVsZWFzZUpvYhIULmdyb2tkLnYxLkpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI4CglDYW5jZWxKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhUuZ3Jva2QudjEuSm9iUmVzcG9uc2USPgoJRGVsZXRlSm9iEhQuZ3Jva2QudjEuSm9iUmVxdWVzdBobLmdyb2tkLnYxLkRlbGV0ZUpvYlJlc3BvbnNlEkEKCExpc3RKb2JzEhkuZ3Jva2QudjEuTGlzdEpvYnNSZXF1ZXN0GhouZ3Jva2QudjEuTGlzdEpvYnNSZXNwb25zZRJSCg1SZWFkSm9iT3V0cHV0Eh4uZ3Jva2QudjEuUmVhZEpvYk91dHB1dFJlcXVlc3QaHy5ncm9rZC52MS5SZWFkSm9iT3V0cHV0UmVzcG9uc2UwAUIsWipncm9rZC5leGFtcGxlL2dyb2tkLmdpdC9jbGllbnRzL2dvL2dyb2tkdjFiBnByb3RvMw", [file_google_protobuf_duration, file_grokd_v1_job]);
+  fileDesc("Chpncm9rZC92MS9qb2Jfc2VydmljZS5wcm90bxIIZ3Jva2QudjEikQQKD1N0YXJ0Sm9iUmVxdWVzdBIPCgdjb21tYW5kGAEgASgJEgsKA2N3ZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEi4KC3lpZWxkX2FmdGVyGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiAKBm5vdGlmeRgFIAEoDjIQLmdyb2tkLnYxLk5vdGlmeRIqCgd0aW1lb3V0GAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYByABKAkSDAoEaG9zdBgIIAEoCRIgCgZhY2Nlc3MYCSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSIgoHbmV0d29yaxgKIAEoCzIRLmdyb2tkLnYxLk5ldHdvcmsSIAoGbGltaXRzGAsgASgLMhAuZ3Jva2QudjEuTGltaXRzEi8KA2VudhgMIAMoCzIiLmdyb2tkLnYxLlN0YXJ0Sm9iUmVxdWVzdC5FbnZFbnRyeRI3CgdzZWNyZXRzGA0gAygLMiYuZ3Jva2QudjEuU3RhcnRKb2JSZXF1ZXN0LlNlY3JldHNFbnRyeRoqCghFbnZFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi4KDFNlY3JldHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIhwKCkpvYlJlcXVlc3QSDgoGam9iX2lkGAEgASgJIkwKDldhaXRKb2JSZXF1ZXN0Eg4KBmpvYl9pZBgBIAEoCRIqCgd0aW1lb3V0GAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIikKC0pvYlJlc3BvbnNlEhoKA2pvYhgBIAEoCzINLmdyb2tkLnYxLkpvYiITChFEZWxldGVKb2JSZXNwb25zZSKGAQoPTGlzdEpvYnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSIQoFc3RhdGUYBCABKA4yEi5ncm9rZC52MS5Kb2JTdGF0ZRIVCg1qb2JfaWRfcHJlZml4GAUgASgJIkgKEExpc3RKb2JzUmVzcG9uc2USGwoEam9icxgBIAMoCzINLmdyb2tkLnYxLkpvYhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkixwEKFFJlYWRKb2JPdXRwdXRSZXF1ZXN0Eg4KBmpvYl9pZBgBIAEoCRImCgZzdHJlYW0YAiABKA4yFi5ncm9rZC52MS5PdXRwdXRTdHJlYW0SFwoKdGFpbF9saW5lcxgDIAEoBUgAiAEBEhUKDXN0ZG91dF9vZmZzZXQYBCABKAMSFQoNc3RkZXJyX29mZnNldBgFIAEoAxIOCgZmb2xsb3cYBiABKAgSEQoJbWF4X2J5dGVzGAcgASgDQg0KC190YWlsX2xpbmVzIpQBChVSZWFkSm9iT3V0cHV0UmVzcG9uc2USJgoGc3RyZWFtGAEgASgOMhYuZ3Jva2QudjEuT3V0cHV0U3RyZWFtEg4KBHRleHQYAiABKAlIABIOCgRkYXRhGAMgASgMSAASEwoLbmV4dF9vZmZzZXQYBCABKAMSFQoNc2tpcHBlZF9ieXRlcxgFIAEoA0IHCgVwaWVjZSphCgxPdXRwdXRTdHJlYW0SHQoZT1VUUFVUX1NUUkVBTV9VTlNQRUNJRklFRBAAEhgKFE9VVFBVVF9TVFJFQU1fU1RET1VUEAESGAoUT1VUUFVUX1NUUkVBTV9TVERFUlIQAjKJBAoKSm9iU2VydmljZRI8CghTdGFydEpvYhIZLmdyb2tkLnYxLlN0YXJ0Sm9iUmVxdWVzdBoVLmdyb2tkLnYxLkpvYlJlc3BvbnNlEjUKBkdldEpvYhIULmdyb2tkLnYxLkpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI6CgdXYWl0Sm9iEhguZ3Jva2QudjEuV2FpdEpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI5CgpSZWxlYXNlSm9iEhQuZ3Jva2QudjEuSm9iUmVxdWVzdBoVLmdyb2tkLnYxLkpvYlJlc3BvbnNlEjgKCUNhbmNlbEpvYhIULmdyb2tkLnYxLkpvYlJlcXVlc3QaFS5ncm9rZC52MS5Kb2JSZXNwb25zZRI+CglEZWxldGVKb2ISFC5ncm9rZC52MS5Kb2JSZXF1ZXN0GhsuZ3Jva2QudjEuRGVsZXRlSm9iUmVzcG9uc2USQQoITGlzdEpvYnMSGS5ncm9rZC52MS5MaXN0Sm9ic1JlcXVlc3QaGi5ncm9rZC52MS5MaXN0Sm9ic1Jlc3BvbnNlElIKDVJlYWRKb2JPdXRwdXQSHi5ncm9rZC52MS5SZWFkSm9iT3V0cHV0UmVxdWVzdBofLmdyb2tkLnYxLlJlYWRKb2JPdXRwdXRSZXNwb25zZTABQixaKmdyb2tkLmV4YW1wbGUvZ3Jva2QuZ2l0L2NsaWVudHMvZ28vZ3Jva2R2MWIGcHJvdG8z", [file_google_protobuf_duration, file_grokd_v1_job, file_grokd_v1_session]);
 
 /**
  * A job to start. Give `cwd`, `session_id` or both.
@@ -80,6 +82,43 @@ export type StartJobRequest = Message<"grokd.v1.StartJobRequest"> & {
    * @generated from field: string host = 8;
    */
   host: string;
+
+  /**
+   * What it may touch. This and the next three default to the session's terms,
+   * or with no session to the service's. An agent can only narrow its own.
+   *
+   * @generated from field: grokd.v1.Access access = 9;
+   */
+  access: Access;
+
+  /**
+   * What it can reach, if it is confined.
+   *
+   * @generated from field: grokd.v1.Network network = 10;
+   */
+  network?: Network;
+
+  /**
+   * What it may use.
+   *
+   * @generated from field: grokd.v1.Limits limits = 11;
+   */
+  limits?: Limits;
+
+  /**
+   * Variables for the command. They are stored.
+   *
+   * @generated from field: map<string, string> env = 12;
+   */
+  env: { [key: string]: string };
+
+  /**
+   * More variables. They are never stored, and their values are masked in its
+   * output.
+   *
+   * @generated from field: map<string, string> secrets = 13;
+   */
+  secrets: { [key: string]: string };
 };
 
 /**

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file grokd/v1/session.proto.
  */
 export const file_grokd_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("ChZncm9rZC92MS9zZXNzaW9uLnByb3RvEghncm9rZC52MSKuBAoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBGxpdmUYAiABKAgSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSEQoJbnVtX3R1cm5zGAQgASgFEhQKDHF1ZXVlZF90dXJucxgFIAEoBRILCgNjd2QYBiABKAkSDQoFbW9kZWwYByABKAkSIAoGYWNjZXNzGAggASgOMhAuZ3Jva2QudjEuQWNjZXNzEhQKDHRydXN0X2ZvbGRlchgJIAEoCBIeCgV1c2FnZRgKIAEoCzIPLmdyb2tkLnYxLlVzYWdlEi0KBmxhYmVscxgLIAMoCzIdLmdyb2tkLnYxLlNlc3Npb24uTGFiZWxzRW50cnkSFgoOZ3Jva190aHJlYWRfaWQYDCABKAkSEwoLZm9ya2VkX2Zyb20YDSABKAkSLwoLY3JlYXRlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVhZ2VudBgQIAEoCRIWCg5hcHByb3ZlZF90b29scxgRIAMoCRIMCgRob3N0GBIgASgJEh4KBXRlcm1zGBMgASgLMg8uZ3Jva2QudjEuVGVybXMaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLHAgoFVGVybXMSGwoOYWx3YXlzX2FwcHJvdmUYBiABKAhIAIgBARIqCgd0aW1lb3V0GAogASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDGlkbGVfdGltZW91dBgLIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIgCgZhY2Nlc3MYDSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSDQoFYWxsb3cYEyADKAkSDAoEZGVueRgUIAMoCRIRCgltYXhfc3RlcHMYFyABKAUSFAoMdG9rZW5fYnVkZ2V0GBggASgDEhQKDGFza19hcHByb3ZhbBgcIAEoCBIzChBhcHByb3ZhbF90aW1lb3V0GB0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQhEKD19hbHdheXNfYXBwcm92ZSLVBQoEVHVybhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBHR1cm4YAiABKAUSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSDgoGcmVzdWx0GAQgASgJEikKC3N0b3BfcmVhc29uGAUgASgOMhQuZ3Jva2QudjEuU3RvcFJlYXNvbhIRCgludW1fdHVybnMYBiABKAUSFgoOZ3Jva190aHJlYWRfaWQYByABKAkSHgoFdXNhZ2UYCCABKAsyDy5ncm9rZC52MS5Vc2FnZRIiCgVlcnJvchgJIAEoCzITLmdyb2tkLnYxLlR1cm5FcnJvchIxChFzdHJ1Y3R1cmVkX291dHB1dBgKIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRIRCgl0cnVuY2F0ZWQYCyABKAgSDQoFc3RlcHMYDCABKAUSEgoKcmVxdWVzdF9pZBgNIAEoCRIOCgZjYWxsZXIYDiABKAkSEwoLY2xpX3ZlcnNpb24YDyABKAkSIAoGYWNjZXNzGBAgASgOMhAuZ3Jva2QudjEuQWNjZXNzEg4KBmN1cnNvchgRIAEoAxISCgplbmRfY3Vyc29yGBIgASgDEi8KC2NyZWF0ZV90aW1lGBMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGFydF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgVIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKd2FrZV9jaGFpbhgWIAEoBRIpCgtsaW5lX2Zvcm1hdBgXIAEoDjIULmdyb2tkLnYxLkxpbmVGb3JtYXQSEwoLdHJhY2VwYXJlbnQYGCABKAkSFAoMcGVuZGluZ19qb2JzGBkgAygJEhAKCHdva2VuX2J5GBogAygJIlIKCVR1cm5FcnJvchIPCgdtZXNzYWdlGAEgASgJEiEKBGtpbmQYAiABKA4yEy5ncm9rZC52MS5FcnJvcktpbmQSEQoJcmV0cnlhYmxlGAMgASgIIpICCgVVc2FnZRIUCgxpbnB1dF90b2tlbnMYASABKAMSFQoNb3V0cHV0X3Rva2VucxgCIAEoAxIfChdjYWNoZV9yZWFkX2lucHV0X3Rva2VucxgDIAEoAxIjChtjYWNoZV9jcmVhdGlvbl9pbnB1dF90b2tlbnMYBCABKAMSGAoQcmVhc29uaW5nX3Rva2VucxgFIAEoAxIUCgx0b3RhbF90b2tlbnMYBiABKAMSGwoOY29zdF91c2RfdGlja3MYByABKANIAIgBARIVCghjb3N0X3VzZBgIIAEoAUgBiAEBEhIKCmluY29tcGxldGUYCSABKAhCEQoPX2Nvc3RfdXNkX3RpY2tzQgsKCV9jb3N0X3VzZCpeCgpMaW5lRm9ybWF0EhsKF0xJTkVfRk9STUFUX1VOU1BFQ0lGSUVEEAASHgoaTElORV9GT1JNQVRfU1RSRUFNSU5HX0pTT04QARITCg9MSU5FX0ZPUk1BVF9BQ1AQAiqfAQoJVHVyblN0YXRlEhoKFlRVUk5fU1RBVEVfVU5TUEVDSUZJRUQQABIVChFUVVJOX1NUQVRFX1FVRVVFRBABEhYKElRVUk5fU1RBVEVfUlVOTklORxACEhgKFFRVUk5fU1RBVEVfU1VDQ0VFREVEEAMSFQoRVFVSTl9TVEFURV9GQUlMRUQQBBIWChJUVVJOX1NUQVRFX1NUT1BQRUQQBSq4AgoKU3RvcFJlYXNvbhIbChdTVE9QX1JFQVNPTl9VTlNQRUNJRklFRBAAEhgKFFNUT1BfUkVBU09OX0VORF9UVVJOEAESGgoWU1RPUF9SRUFTT05fTUFYX1RPS0VOUxACEhkKFVNUT1BfUkVBU09OX01BWF9TVEVQUxADEhcKE1NUT1BfUkVBU09OX1JFRlVTQUwQBBIeChpTVE9QX1JFQVNPTl9ORUVEU19BUFBST1ZBTBAFEhcKE1NUT1BfUkVBU09OX1NUT1BQRUQQBhIZChVTVE9QX1JFQVNPTl9USU1FRF9PVVQQBxIbChdTVE9QX1JFQVNPTl9PVkVSX0JVREdFVBAIEhsKF1NUT1BfUkVBU09OX0lOVEVSUlVQVEVEEAkSFQoRU1RPUF9SRUFTT05fRVJST1IQCiqeAwoJRXJyb3JLaW5kEhoKFkVSUk9SX0tJTkRfVU5TUEVDSUZJRUQQABIdChlFUlJPUl9LSU5EX0FVVEhFTlRJQ0FUSU9OEAESGQoVRVJST1JfS0lORF9SQVRFX0xJTUlUEAISHAoYRVJST1JfS0lORF9VTktOT1dOX01PREVMEAMSIAocRVJST1JfS0lORF9NT0RFTF9VTkFWQUlMQUJMRRAEEhQKEEVSUk9SX0tJTkRfQ1JBU0gQBRIVChFFUlJPUl9LSU5EX0xBVU5DSBAGEh4KGkVSUk9SX0tJTkRfSU5WQUxJRF9SRVFVRVNUEAcSHAoYRVJST1JfS0lORF9PVVRQVVRfU0NIRU1BEAgSFAoQRVJST1JfS0lORF9MSU1JVBAJEhYKEkVSUk9SX0tJTkRfUkVGVVNFRBAKEhgKFEVSUk9SX0tJTkRfTk9fQU5TV0VSEAsSGgoWRVJST1JfS0lORF9DT05GSU5FTUVOVBAMEhYKEkVSUk9SX0tJTkRfU0VSVklDRRANEhQKEEVSUk9SX0tJTkRfUVVPVEEQDipdCgZBY2Nlc3MSFgoSQUNDRVNTX1VOU1BFQ0lGSUVEEAASDwoLQUNDRVNTX0ZVTEwQARIUChBBQ0NFU1NfV09SS1NQQUNFEAISFAoQQUNDRVNTX1JFQURfT05MWRADQixaKmdyb2tkLmV4YW1wbGUvZ3Jva2QuZ2l0L2NsaWVudHMvZ28vZ3Jva2R2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChZncm9rZC92MS9zZXNzaW9uLnByb3RvEghncm9rZC52MSKuBAoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBGxpdmUYAiABKAgSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSEQoJbnVtX3R1cm5zGAQgASgFEhQKDHF1ZXVlZF90dXJucxgFIAEoBRILCgNjd2QYBiABKAkSDQoFbW9kZWwYByABKAkSIAoGYWNjZXNzGAggASgOMhAuZ3Jva2QudjEuQWNjZXNzEhQKDHRydXN0X2ZvbGRlchgJIAEoCBIeCgV1c2FnZRgKIAEoCzIPLmdyb2tkLnYxLlVzYWdlEi0KBmxhYmVscxgLIAMoCzIdLmdyb2tkLnYxLlNlc3Npb24uTGFiZWxzRW50cnkSFgoOZ3Jva190aHJlYWRfaWQYDCABKAkSEwoLZm9ya2VkX2Zyb20YDSABKAkSLwoLY3JlYXRlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVhZ2VudBgQIAEoCRIWCg5hcHByb3ZlZF90b29scxgRIAMoCRIMCgRob3N0GBIgASgJEh4KBXRlcm1zGBMgASgLMg8uZ3Jva2QudjEuVGVybXMaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLgAwoFVGVybXMSGwoOYWx3YXlzX2FwcHJvdmUYBiABKAhIAIgBARIqCgd0aW1lb3V0GAogASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDGlkbGVfdGltZW91dBgLIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIgCgZhY2Nlc3MYDSABKA4yEC5ncm9rZC52MS5BY2Nlc3MSDQoFYWxsb3cYEyADKAkSDAoEZGVueRgUIAMoCRIRCgltYXhfc3RlcHMYFyABKAUSFAoMdG9rZW5fYnVkZ2V0GBggASgDEhQKDGFza19hcHByb3ZhbBgcIAEoCBIzChBhcHByb3ZhbF90aW1lb3V0GB0gASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiIKB25ldHdvcmsYISABKAsyES5ncm9rZC52MS5OZXR3b3JrEiAKBmxpbWl0cxgiIAEoCzIQLmdyb2tkLnYxLkxpbWl0cxIlCgNlbnYYIyADKAsyGC5ncm9rZC52MS5UZXJtcy5FbnZFbnRyeRoqCghFbnZFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQhEKD19hbHdheXNfYXBwcm92ZSJFCgdOZXR3b3JrEiMKBG1vZGUYASABKA4yFS5ncm9rZC52MS5OZXR3b3JrTW9kZRIVCg1hbGxvd2VkX2hvc3RzGAIgAygJIkcKBkxpbWl0cxIUCgxtZW1vcnlfYnl0ZXMYASABKAMSEQoJcHJvY2Vzc2VzGAIgASgFEhQKDG91dHB1dF9ieXRlcxgDIAEoAyLVBQoEVHVybhISCgpzZXNzaW9uX2lkGAEgASgJEgwKBHR1cm4YAiABKAUSIgoFc3RhdGUYAyABKA4yEy5ncm9rZC52MS5UdXJuU3RhdGUSDgoGcmVzdWx0GAQgASgJEikKC3N0b3BfcmVhc29uGAUgASgOMhQuZ3Jva2QudjEuU3RvcFJlYXNvbhIRCgludW1fdHVybnMYBiABKAUSFgoOZ3Jva190aHJlYWRfaWQYByABKAkSHgoFdXNhZ2UYCCABKAsyDy5ncm9rZC52MS5Vc2FnZRIiCgVlcnJvchgJIAEoCzITLmdyb2tkLnYxLlR1cm5FcnJvchIxChFzdHJ1Y3R1cmVkX291dHB1dBgKIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZRIRCgl0cnVuY2F0ZWQYCyABKAgSDQoFc3RlcHMYDCABKAUSEgoKcmVxdWVzdF9pZBgNIAEoCRIOCgZjYWxsZXIYDiABKAkSEwoLY2xpX3ZlcnNpb24YDyABKAkSIAoGYWNjZXNzGBAgASgOMhAuZ3Jva2QudjEuQWNjZXNzEg4KBmN1cnNvchgRIAEoAxISCgplbmRfY3Vyc29yGBIgASgDEi8KC2NyZWF0ZV90aW1lGBMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGFydF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgVIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKd2FrZV9jaGFpbhgWIAEoBRIpCgtsaW5lX2Zvcm1hdBgXIAEoDjIULmdyb2tkLnYxLkxpbmVGb3JtYXQSEwoLdHJhY2VwYXJlbnQYGCABKAkSFAoMcGVuZGluZ19qb2JzGBkgAygJEhAKCHdva2VuX2J5GBogAygJIlIKCVR1cm5FcnJvchIPCgdtZXNzYWdlGAEgASgJEiEKBGtpbmQYAiABKA4yEy5ncm9rZC52MS5FcnJvcktpbmQSEQoJcmV0cnlhYmxlGAMgASgIIpICCgVVc2FnZRIUCgxpbnB1dF90b2tlbnMYASABKAMSFQoNb3V0cHV0X3Rva2VucxgCIAEoAxIfChdjYWNoZV9yZWFkX2lucHV0X3Rva2VucxgDIAEoAxIjChtjYWNoZV9jcmVhdGlvbl9pbnB1dF90b2tlbnMYBCABKAMSGAoQcmVhc29uaW5nX3Rva2VucxgFIAEoAxIUCgx0b3RhbF90b2tlbnMYBiABKAMSGwoOY29zdF91c2RfdGlja3MYByABKANIAIgBARIVCghjb3N0X3VzZBgIIAEoAUgBiAEBEhIKCmluY29tcGxldGUYCSABKAhCEQoPX2Nvc3RfdXNkX3RpY2tzQgsKCV9jb3N0X3VzZCqLAQoLTmV0d29ya01vZGUSHAoYTkVUV09SS19NT0RFX1VOU1BFQ0lGSUVEEAASFQoRTkVUV09SS19NT0RFX0hPU1QQARIXChNORVRXT1JLX01PREVfUFVCTElDEAISFwoTTkVUV09SS19NT0RFX0xJU1RFRBADEhUKEU5FVFdPUktfTU9ERV9OT05FEAQqXgoKTGluZUZvcm1hdBIbChdMSU5FX0ZPUk1BVF9VTlNQRUNJRklFRBAAEh4KGkxJTkVfRk9STUFUX1NUUkVBTUlOR19KU09OEAESEwoPTElORV9GT1JNQVRfQUNQEAIqnwEKCVR1cm5TdGF0ZRIaChZUVVJOX1NUQVRFX1VOU1BFQ0lGSUVEEAASFQoRVFVSTl9TVEFURV9RVUVVRUQQARIWChJUVVJOX1NUQVRFX1JVTk5JTkcQAhIYChRUVVJOX1NUQVRFX1NVQ0NFRURFRBADEhUKEVRVUk5fU1RBVEVfRkFJTEVEEAQSFgoSVFVSTl9TVEFURV9TVE9QUEVEEAUqkwMKClN0b3BSZWFzb24SGwoXU1RPUF9SRUFTT05fVU5TUEVDSUZJRUQQABIYChRTVE9QX1JFQVNPTl9FTkRfVFVSThABEhoKFlNUT1BfUkVBU09OX01BWF9UT0tFTlMQAhIZChVTVE9QX1JFQVNPTl9NQVhfU1RFUFMQAxIXChNTVE9QX1JFQVNPTl9SRUZVU0FMEAQSHgoaU1RPUF9SRUFTT05fTkVFRFNfQVBQUk9WQUwQBRIXChNTVE9QX1JFQVNPTl9TVE9QUEVEEAYSGQoVU1RPUF9SRUFTT05fVElNRURfT1VUEAcSGwoXU1RPUF9SRUFTT05fT1ZFUl9CVURHRVQQCBIbChdTVE9QX1JFQVNPTl9JTlRFUlJVUFRFRBAJEhUKEVNUT1BfUkVBU09OX0VSUk9SEAoSHAoYU1RPUF9SRUFTT05fTUVNT1JZX0xJTUlUEAsSHQoZU1RPUF9SRUFTT05fUFJPQ0VTU19MSU1JVBAMEhwKGFNUT1BfUkVBU09OX09VVFBVVF9MSU1JVBANKp4DCglFcnJvcktpbmQSGgoWRVJST1JfS0lORF9VTlNQRUNJRklFRBAAEh0KGUVSUk9SX0tJTkRfQVVUSEVOVElDQVRJT04QARIZChVFUlJPUl9LSU5EX1JBVEVfTElNSVQQAhIcChhFUlJPUl9LSU5EX1VOS05PV05fTU9ERUwQAxIgChxFUlJPUl9LSU5EX01PREVMX1VOQVZBSUxBQkxFEAQSFAoQRVJST1JfS0lORF9DUkFTSBAFEhUKEUVSUk9SX0tJTkRfTEFVTkNIEAYSHgoaRVJST1JfS0lORF9JTlZBTElEX1JFUVVFU1QQBxIcChhFUlJPUl9LSU5EX09VVFBVVF9TQ0hFTUEQCBIUChBFUlJPUl9LSU5EX0xJTUlUEAkSFgoSRVJST1JfS0lORF9SRUZVU0VEEAoSGAoURVJST1JfS0lORF9OT19BTlNXRVIQCxIaChZFUlJPUl9LSU5EX0NPTkZJTkVNRU5UEAwSFgoSRVJST1JfS0lORF9TRVJWSUNFEA0SFAoQRVJST1JfS0lORF9RVU9UQRAOKl0KBkFjY2VzcxIWChJBQ0NFU1NfVU5TUEVDSUZJRUQQABIPCgtBQ0NFU1NfRlVMTBABEhQKEEFDQ0VTU19XT1JLU1BBQ0UQAhIUChBBQ0NFU1NfUkVBRF9PTkxZEANCLFoqZ3Jva2QuZXhhbXBsZS9ncm9rZC5naXQvY2xpZW50cy9nby9ncm9rZHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * A conversation with the agent in one directory. It runs one turn at a time.
@@ -240,6 +240,27 @@ export type Terms = Message<"grokd.v1.Terms"> & {
    * @generated from field: google.protobuf.Duration approval_timeout = 29;
    */
   approvalTimeout?: Duration;
+
+  /**
+   * What a confined agent can reach.
+   *
+   * @generated from field: grokd.v1.Network network = 33;
+   */
+  network?: Network;
+
+  /**
+   * What a turn or a job may use.
+   *
+   * @generated from field: grokd.v1.Limits limits = 34;
+   */
+  limits?: Limits;
+
+  /**
+   * Variables for the agent's commands.
+   *
+   * @generated from field: map<string, string> env = 35;
+   */
+  env: { [key: string]: string };
 };
 
 /**
@@ -248,6 +269,70 @@ export type Terms = Message<"grokd.v1.Terms"> & {
  */
 export const TermsSchema: GenMessage<Terms> = /*@__PURE__*/
   messageDesc(file_grokd_v1_session, 1);
+
+/**
+ * What confined work can reach. Work with full access has the host's network.
+ *
+ * @generated from message grokd.v1.Network
+ */
+export type Network = Message<"grokd.v1.Network"> & {
+  /**
+   * Default: the service's --default_network.
+   *
+   * @generated from field: grokd.v1.NetworkMode mode = 1;
+   */
+  mode: NetworkMode;
+
+  /**
+   * Such as "example.com", "*.example.com" or "127.0.0.1:5432". With PUBLIC
+   * they are additions.
+   *
+   * @generated from field: repeated string allowed_hosts = 2;
+   */
+  allowedHosts: string[];
+};
+
+/**
+ * Describes the message grokd.v1.Network.
+ * Use `create(NetworkSchema)` to create a new message.
+ */
+export const NetworkSchema: GenMessage<Network> = /*@__PURE__*/
+  messageDesc(file_grokd_v1_session, 2);
+
+/**
+ * The most that one turn or one job may use. 0 is the service's default.
+ *
+ * @generated from message grokd.v1.Limits
+ */
+export type Limits = Message<"grokd.v1.Limits"> & {
+  /**
+   * The memory of all of its processes together.
+   *
+   * @generated from field: int64 memory_bytes = 1;
+   */
+  memoryBytes: bigint;
+
+  /**
+   * How many processes it may have at once.
+   *
+   * @generated from field: int32 processes = 2;
+   */
+  processes: number;
+
+  /**
+   * How much output it may write.
+   *
+   * @generated from field: int64 output_bytes = 3;
+   */
+  outputBytes: bigint;
+};
+
+/**
+ * Describes the message grokd.v1.Limits.
+ * Use `create(LimitsSchema)` to create a new message.
+ */
+export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
+  messageDesc(file_grokd_v1_session, 3);
 
 /**
  * One prompt and what came of it. A turn that fails is a result, not an RPC
@@ -449,7 +534,7 @@ export type Turn = Message<"grokd.v1.Turn"> & {
  * Use `create(TurnSchema)` to create a new message.
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_session, 2);
+  messageDesc(file_grokd_v1_session, 4);
 
 /**
  * Why a turn failed.
@@ -484,7 +569,7 @@ export type TurnError = Message<"grokd.v1.TurnError"> & {
  * Use `create(TurnErrorSchema)` to create a new message.
  */
 export const TurnErrorSchema: GenMessage<TurnError> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_session, 3);
+  messageDesc(file_grokd_v1_session, 5);
 
 /**
  * Tokens and money spent.
@@ -562,7 +647,56 @@ export type Usage = Message<"grokd.v1.Usage"> & {
  * Use `create(UsageSchema)` to create a new message.
  */
 export const UsageSchema: GenMessage<Usage> = /*@__PURE__*/
-  messageDesc(file_grokd_v1_session, 4);
+  messageDesc(file_grokd_v1_session, 6);
+
+/**
+ * A kind of network. In each, the model and the servers that the agent itself
+ * starts can be reached.
+ *
+ * @generated from enum grokd.v1.NetworkMode
+ */
+export enum NetworkMode {
+  /**
+   * The service's default.
+   *
+   * @generated from enum value: NETWORK_MODE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The host's own, unfiltered.
+   *
+   * @generated from enum value: NETWORK_MODE_HOST = 1;
+   */
+  HOST = 1,
+
+  /**
+   * Public addresses, and no loopback, private or link-local one.
+   *
+   * @generated from enum value: NETWORK_MODE_PUBLIC = 2;
+   */
+  PUBLIC = 2,
+
+  /**
+   * Only `allowed_hosts`.
+   *
+   * @generated from enum value: NETWORK_MODE_LISTED = 3;
+   */
+  LISTED = 3,
+
+  /**
+   * Nothing.
+   *
+   * @generated from enum value: NETWORK_MODE_NONE = 4;
+   */
+  NONE = 4,
+}
+
+/**
+ * Describes the enum grokd.v1.NetworkMode.
+ */
+export const NetworkModeSchema: GenEnum<NetworkMode> = /*@__PURE__*/
+  enumDesc(file_grokd_v1_session, 0);
 
 /**
  * How the CLI is run for a turn, and so what the lines of the raw view are.
@@ -596,7 +730,7 @@ export enum LineFormat {
  * Describes the enum grokd.v1.LineFormat.
  */
 export const LineFormatSchema: GenEnum<LineFormat> = /*@__PURE__*/
-  enumDesc(file_grokd_v1_session, 0);
+  enumDesc(file_grokd_v1_session, 1);
 
 /**
  * Where a turn is in its life. The last three states are final.
@@ -651,7 +785,7 @@ export enum TurnState {
  * Describes the enum grokd.v1.TurnState.
  */
 export const TurnStateSchema: GenEnum<TurnState> = /*@__PURE__*/
-  enumDesc(file_grokd_v1_session, 1);
+  enumDesc(file_grokd_v1_session, 2);
 
 /**
  * Why a turn ended.
@@ -736,13 +870,34 @@ export enum StopReason {
    * @generated from enum value: STOP_REASON_ERROR = 10;
    */
   ERROR = 10,
+
+  /**
+   * It used more than `limits.memory_bytes`.
+   *
+   * @generated from enum value: STOP_REASON_MEMORY_LIMIT = 11;
+   */
+  MEMORY_LIMIT = 11,
+
+  /**
+   * It had more than `limits.processes`.
+   *
+   * @generated from enum value: STOP_REASON_PROCESS_LIMIT = 12;
+   */
+  PROCESS_LIMIT = 12,
+
+  /**
+   * It wrote more than `limits.output_bytes`.
+   *
+   * @generated from enum value: STOP_REASON_OUTPUT_LIMIT = 13;
+   */
+  OUTPUT_LIMIT = 13,
 }
 
 /**
  * Describes the enum grokd.v1.StopReason.
  */
 export const StopReasonSchema: GenEnum<StopReason> = /*@__PURE__*/
-  enumDesc(file_grokd_v1_session, 2);
+  enumDesc(file_grokd_v1_session, 3);
 
 /**
  * The kinds of failure.
@@ -861,7 +1016,7 @@ export enum ErrorKind {
  * Describes the enum grokd.v1.ErrorKind.
  */
 export const ErrorKindSchema: GenEnum<ErrorKind> = /*@__PURE__*/
-  enumDesc(file_grokd_v1_session, 3);
+  enumDesc(file_grokd_v1_session, 4);
 
 /**
  * What the agent may touch.
@@ -902,5 +1057,5 @@ export enum Access {
  * Describes the enum grokd.v1.Access.
  */
 export const AccessSchema: GenEnum<Access> = /*@__PURE__*/
-  enumDesc(file_grokd_v1_session, 4);
+  enumDesc(file_grokd_v1_session, 5);
 
