@@ -50,6 +50,15 @@ ABSL_FLAG(std::string, tokens_file, "",
           "effect at once. If empty, DATA_DIR/tokens if it exists.");
 ABSL_FLAG(std::vector<std::string>, workspace_roots, {},
           "Directories, separated by commas, within which every cwd must be.");
+ABSL_FLAG(std::vector<std::string>, sandbox_read, {},
+          "More files and directories that confined work can read, separated "
+          "by commas.");
+ABSL_FLAG(std::vector<std::string>, sandbox_write, {},
+          "More that ACCESS_WORKSPACE can write, such as a cache. All sessions "
+          "share them.");
+ABSL_FLAG(std::vector<std::string>, pass_env, {},
+          "More of the service's variables that confined work gets, separated "
+          "by commas. In a name, * stands for any text.");
 ABSL_FLAG(int, max_live_turns, grokd::sessions::Policy().max_live_turns,
           "How many turns may run at once. Each CLI takes about 105 MB.");
 ABSL_FLAG(int, max_warm_sessions, grokd::sessions::Policy().max_warm_sessions,
@@ -219,6 +228,36 @@ absl::StatusOr<sessions::Policy> GetPolicy() {
   return policy;
 }
 
+absl::StatusOr<std::vector<Path>> GetPaths(
+    const absl::Flag<std::vector<std::string>>& flag) {
+  std::vector<Path> paths;
+  for (std::string text : absl::GetFlag(flag)) {
+    absl::StripAsciiWhitespace(&text);
+    if (text.empty()) continue;
+    const Path path = ExpandHome(text);
+    if (!Exists(path)) {
+      return BadFlag(absl::GetFlagReflectionHandle(flag).Name(),
+                     absl::StrCat("has \"", text, "\", which does not exist"));
+    }
+    std::error_code error;
+    paths.push_back(std::filesystem::absolute(path, error));
+  }
+  return paths;
+}
+
+absl::Status GetSandboxAdditions(Settings& settings) {
+  ASSIGN_OR_RETURN(settings.sandbox_read, GetPaths(FLAGS_sandbox_read));
+  ASSIGN_OR_RETURN(settings.sandbox_write, GetPaths(FLAGS_sandbox_write));
+  for (std::string name : absl::GetFlag(FLAGS_pass_env)) {
+    absl::StripAsciiWhitespace(&name);
+    if (absl::StrContains(name, '=')) {
+      return BadFlag("pass_env", "takes the names of variables, not values");
+    }
+    settings.pass_env.push_back(name);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<jobs::Limits> GetJobLimits() {
   const jobs::Limits limits{absl::GetFlag(FLAGS_max_jobs),
                             absl::GetFlag(FLAGS_max_wake_chain)};
@@ -370,6 +409,7 @@ absl::StatusOr<Settings> GetSettings() {
   ASSIGN_OR_RETURN(settings.data_dir, GetDataDirectory());
   ASSIGN_OR_RETURN(settings.cluster, GetCluster());
   ASSIGN_OR_RETURN(settings.policy, GetPolicy());
+  RETURN_IF_ERROR(GetSandboxAdditions(settings));
   ASSIGN_OR_RETURN(settings.job_limits, GetJobLimits());
   ASSIGN_OR_RETURN(settings.webhooks, GetWebhooks(settings.data_dir));
   ASSIGN_OR_RETURN(settings.backends, GetBackends());

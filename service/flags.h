@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -28,6 +29,9 @@ struct Settings {
   sessions::Policy policy;
   jobs::Limits job_limits;
   webhooks::Options webhooks;
+  std::vector<Path> sandbox_read;
+  std::vector<Path> sandbox_write;
+  std::vector<std::string> pass_env;
   std::string backends;
   absl::Duration background_wait;
   absl::Duration retention;

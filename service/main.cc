@@ -38,6 +38,7 @@
 #include "service/rpc/reflection.h"
 #include "service/rpc/schedule_service.h"
 #include "service/rpc/server.h"
+#include "service/sandbox/host.h"
 #include "service/schedules/tick.h"
 #include "service/sessions/payloads.h"
 #include "service/store/data_directory.h"
@@ -117,6 +118,12 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
       installation.environment.erase(variable);
     }
   }
+  sandbox.readable = settings.sandbox_read;
+  sandbox.writable = settings.sandbox_write;
+  sandbox.passed_variables = settings.pass_env;
+  sandbox.state = data_dir / "sandbox";
+  RETURN_IF_ERROR(AddHost(installation.environment,
+                          settings.policy.workspace_roots, sandbox));
   RETURN_IF_ERROR(PrepareScratch(installation));
   return installation;
 }

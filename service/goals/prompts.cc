@@ -10,6 +10,7 @@
 #include "service/jobs/reports.h"
 #include "service/terms/resolve.h"
 #include "service/turns/quotation.h"
+#include "service/turns/started_turn.h"
 
 namespace grokd::goals {
 namespace {
@@ -99,7 +100,7 @@ v1::RunRequest Review(const store::GoalRow& row, const char* role,
   request.mutable_output_schema()->set_string_value(schema);
   request.set_access(v1::ACCESS_READ_ONLY);
   (*request.mutable_labels())["goal"] = row.goal.goal_id();
-  (*request.mutable_labels())["goal_role"] = role;
+  (*request.mutable_labels())[turns::kReviewLabel] = role;
   return request;
 }
 

@@ -38,9 +38,9 @@ class Cli {
                           std::string fork_id);
 
   // Removes all that the CLI keeps of a conversation and its subagents, but for
-  // their git worktrees. For a fork that may not have been finished,
-  // `source_id` is the conversation that it copies. `is_last_in_cwd` says that
-  // no other session works in its directory.
+  // the git worktrees of unconfined ones. For a fork that may not have been
+  // finished, `source_id` is the conversation that it copies. `is_last_in_cwd`
+  // says that no other session works in its directory.
   Task<absl::Status> Delete(Conversation conversation,
                             std::string source_id = "",
                             bool is_last_in_cwd = false);

@@ -18,7 +18,7 @@ struct Installation {
   // Where the CLI keeps transcripts.
   Path SharedSessions() const { return home / "sessions"; }
 
-  // What a confined turn sees there instead: its own transcript alone. It is
+  // What a confined turn has instead: its own transcript alone. It is
   // beside the shared one so that a transcript can be renamed between them.
   Path PrivateSessions(const Conversation& conversation) const {
     return home / "grokd" / conversation.id;

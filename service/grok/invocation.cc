@@ -1,6 +1,5 @@
 #include "service/grok/invocation.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -8,8 +7,10 @@
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
 #include "service/grok/background_tasks.h"
+#include "service/grok/confinement.h"
 #include "service/grok/environment.h"
 #include "service/grok/repair.h"
+#include "service/sandbox/git_guard.h"
 
 namespace grokd::grok {
 namespace {
@@ -91,44 +92,6 @@ absl::StatusOr<bool> PlaceTranscript(const Installation& installation,
   return true;
 }
 
-// Whether an entry of the CLI's home is configuration, and not other sessions'
-// data, something that the CLI must write, or a socket.
-bool IsConfiguration(const Path& entry) {
-  std::error_code error;
-  const Path name = entry.filename();
-  // The npm launcher unpacks the CLI there, unless that has been done.
-  if (name == "bin") return Exists(entry / "grok");
-  return name != "sessions" && name != "grokd" && name != "logs" &&
-         name.extension() != ".lock" &&
-         !std::filesystem::is_socket(entry, error);
-}
-
-// The npm launcher needs the packages around it.
-Path InstallationRoot(const Path& program) {
-  Path root;
-  for (const Path& part : program) {
-    root /= part;
-    if (part == "node_modules") break;
-  }
-  return root;
-}
-
-// The sandbox of any confined work, with what the CLI needs added to it.
-sandbox::Sandbox Confine(const Installation& installation, const Path& program,
-                         const Conversation& conversation, v1::Access access) {
-  sandbox::Sandbox sandbox =
-      installation.sandbox.ConfineTo(conversation.cwd, access);
-  sandbox.ShowReadOnly(InstallationRoot(program));
-  for (const Path& entry : ListDirectory(installation.home)) {
-    if (IsConfiguration(entry) && entry != installation.data_dir) {
-      sandbox.ShowReadOnly(entry);
-    }
-  }
-  sandbox.ShowWritable(installation.PrivateSessions(conversation),
-                       installation.SharedSessions());
-  return sandbox;
-}
-
 }  // namespace
 
 void Invocation::AddArguments(const std::vector<std::string>& arguments) {
@@ -161,12 +124,18 @@ absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
   }
 
   process::Environment& environment = run.command.environment;
-  ASSIGN_OR_RETURN(environment, RunEnvironment(installation.environment,
-                                               installation.home, spec));
+  const sandbox::Work work = WorkOf(installation, conversation, spec.access());
+  ASSIGN_OR_RETURN(
+      environment,
+      RunEnvironment(is_confined ? ConfinedVariables(installation, work)
+                                 : installation.environment,
+                     installation.home, spec));
   environment["PWD"] = cwd;
   if (is_confined) {
-    environment["GROK_HOME"] = installation.home;
-    run.sandbox = Confine(installation, program, conversation, spec.access());
+    if (!links.token.empty()) {
+      RETURN_IF_ERROR(sandbox::GuardGit(installation.sandbox, work));
+    }
+    ASSIGN_OR_RETURN(run.sandbox, Confine(installation, program, work, spec));
   }
   if (!links.token.empty() && spec.access() != v1::ACCESS_READ_ONLY) {
     GrantAccess(installation, links.token, run);

@@ -23,11 +23,15 @@ constexpr char kRuntimeContext[] = {
 constexpr char kGrokctlContext[] = {
 #include "grokctl_context.inc"
     0};
+constexpr char kSandboxContext[] = {
+#include "sandbox_context.inc"
+    0};
 
 // A read-only turn has no shell to run grokctl in.
 std::string RuntimeContext(v1::Access access) {
   return absl::StrCat("<runtime_context>\n", kRuntimeContext,
                       access == v1::ACCESS_READ_ONLY ? "" : kGrokctlContext,
+                      access == v1::ACCESS_WORKSPACE ? kSandboxContext : "",
                       "</runtime_context>\n\n");
 }
 
@@ -132,12 +136,14 @@ std::string DisarmEveryMention(absl::string_view text) {
 }
 
 std::string ComposePrompt(const terms::TurnSpec& spec, const Path& cwd,
-                          bool is_first_prompt) {
+                          bool is_first_prompt,
+                          absl::string_view instructions) {
   std::string text;
   if (!IsSlashCommand(spec)) {
     if (is_first_prompt && spec.runtime_context()) {
       text = RuntimeContext(spec.access());
     }
+    if (is_first_prompt) absl::StrAppend(&text, instructions);
     // The CLI's own --rules is ignored on a resume, and lost with a new model.
     if (!spec.rules().empty()) {
       absl::StrAppend(&text, "<rules>\n", spec.rules(), "\n</rules>\n\n");

@@ -26,9 +26,11 @@ std::string DisarmMentions(absl::string_view text, const Path& cwd,
 // as one, such as a command's output.
 std::string DisarmEveryMention(absl::string_view text);
 
-// The text that the CLI is given. Blocks.
+// The text that the CLI is given. `instructions` are ReadInstructions', for a
+// first prompt. Blocks.
 std::string ComposePrompt(const terms::TurnSpec& spec, const Path& cwd,
-                          bool is_first_prompt);
+                          bool is_first_prompt,
+                          absl::string_view instructions = "");
 
 }  // namespace grokd::grok
 

@@ -160,6 +160,7 @@ absl::Status RemoveConversation(const Installation& installation,
   RETURN_IF_ERROR(
       BlankLines(installation.home / "logs/unified.jsonl", remains.ids));
   RETURN_IF_ERROR(RemoveTree(installation.AcpFiles(conversation)));
+  RETURN_IF_ERROR(RemoveTree(installation.sandbox.FolderOf(conversation.id)));
   return RemoveTree(installation.PrivateSessions(conversation));
 }
 

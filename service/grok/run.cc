@@ -25,7 +25,6 @@ std::string DescribeKilledWork(const StreamSummary& stream) {
 
 std::vector<v1::Event> Run::Inspect(Evidence& evidence) {
   CleanUp();
-  std::vector<v1::Event> notices;
   const terms::TurnSpec& spec = context_.spec;
   const std::optional<Path> folder =
       LocateTranscript(context_.installation, context_.conversation);
@@ -33,21 +32,10 @@ std::vector<v1::Event> Run::Inspect(Evidence& evidence) {
   if (folder && stream().responses > 0) {
     evidence.transcript =
         ReadLastExchange(*folder, !spec.mcp_servers().empty());
-    const std::optional<Path> skipped =
-        spec.trust_folder()
-            ? std::nullopt
-            : FindSkippedInstructions(*folder, context_.conversation.cwd);
-    if (skipped) {
-      notices.push_back(events::NoticeEvent(
-          v1::NOTICE_KIND_INSTRUCTIONS_SKIPPED,
-          absl::StrCat(skipped->native(), " was skipped, because the folder ",
-                       "is not trusted; set trust_folder in a new session")));
-    }
   }
-  const std::vector<v1::Event> message = translator_.ReleaseMessage(
+  std::vector<v1::Event> notices = translator_.ReleaseMessage(
       evidence.transcript ? absl::string_view(evidence.transcript->answer)
                           : "");
-  notices.insert(notices.begin(), message.begin(), message.end());
   if (LeftBackgroundWork(evidence.errors)) {
     notices.push_back(events::NoticeEvent(v1::NOTICE_KIND_BACKGROUND_KILLED,
                                           DescribeKilledWork(stream())));

@@ -5,6 +5,7 @@
 
 #include "service/base/text.h"
 #include "service/base/times.h"
+#include "service/sandbox/blocked.h"
 
 namespace grokd::grok {
 namespace {
@@ -73,7 +74,10 @@ void ToolCalls::Update(ToolUpdateLine update, absl::Time now,
                         ? "a tool failed"
                         : std::string(Head(update.output, kMaxFailureBytes));
   }
-  Finish(call, ToFinished(call.name, std::move(update)), now, out);
+  v1::ToolFinished finished = ToFinished(call.name, std::move(update));
+  if (finished.failed())
+    sandbox::AddFileErrors(finished.output(), file_errors_);
+  Finish(call, std::move(finished), now, out);
 }
 
 void ToolCalls::Interrupt(absl::Time now, events::Batch& out) {

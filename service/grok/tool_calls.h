@@ -25,6 +25,9 @@ class ToolCalls {
   // Why the latest call to fail did so; empty if none has.
   const std::string& last_failure() const { return last_failure_; }
 
+  // See sandbox::AddFileErrors.
+  const std::vector<std::string>& file_errors() const { return file_errors_; }
+
  private:
   // A finished call is kept, since a background command goes on writing.
   struct Call {
@@ -43,6 +46,7 @@ class ToolCalls {
   std::vector<Call> calls_;
   absl::flat_hash_map<std::string, size_t> index_by_id_;
   std::string last_failure_;
+  std::vector<std::string> file_errors_;
 };
 
 }  // namespace grokd::grok

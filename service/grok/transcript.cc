@@ -258,29 +258,6 @@ std::optional<LastExchange> ReadLastExchange(const Path& folder,
   return exchange;
 }
 
-std::optional<Path> FindSkippedInstructions(const Path& folder,
-                                            const Path& cwd) {
-  std::optional<Path> nearest;
-  Path directory = cwd;
-  for (;; directory = directory.parent_path()) {
-    const Path file = directory / "AGENTS.md";
-    if (!nearest && Exists(file)) nearest = file;
-    if (Exists(directory / ".git")) break;
-    if (directory == directory.root_path()) {
-      if (nearest != cwd / "AGENTS.md") return std::nullopt;
-      break;
-    }
-  }
-  if (!nearest) return std::nullopt;
-  const auto context =
-      ReadTranscriptFile(folder / "prompt_context.json", kMaxContextBytes);
-  if (!context.ok() ||
-      absl::StrContains(*context, JsonString(nearest->native()))) {
-    return std::nullopt;
-  }
-  return nearest;
-}
-
 absl::Status BlankLines(const Path& path, const std::set<std::string>& marks) {
   if (!Exists(path)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Fd file, OpenRegularFile(path, O_WRONLY));

@@ -20,6 +20,7 @@ namespace grokd::grok {
 struct Conversation {
   std::string id;  // A UUID.
   Path cwd;
+  bool takes_instructions = true;  // From the AGENTS.md of `cwd`.
 };
 
 // The folder under `sessions` that holds the conversations of `cwd`.
@@ -69,10 +70,6 @@ std::optional<LastExchange> ReadLastExchange(const Path& folder,
 // Whether the agent has ended its latest turn. A headless stream does not say
 // so until the background work has ended too.
 bool HasEndedTurn(const Path& folder);
-
-// The nearest AGENTS.md in `cwd` or its repository, if the CLI did not load it.
-std::optional<Path> FindSkippedInstructions(const Path& folder,
-                                            const Path& cwd);
 
 // Overwrites with spaces each line that has one of `marks`, if the file exists.
 // It is done in place, because other runs may be appending to the file.

@@ -60,6 +60,7 @@ void Translator::Finish(absl::Time now, events::Batch& out) {
   }
   tool_calls_.Interrupt(now, out);
   summary_.last_tool_failure = tool_calls_.last_failure();
+  summary_.file_errors = tool_calls_.file_errors();
 }
 
 std::vector<v1::Event> Translator::ReleaseMessage(absl::string_view answer) {

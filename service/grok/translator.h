@@ -38,6 +38,8 @@ struct StreamSummary {
   // Whether the CLI called the model to compact a conversation.
   bool has_compacted = false;
   std::string last_tool_failure;
+  // What failed tools said of files that were missing or read-only.
+  std::vector<std::string> file_errors;
   std::vector<BackgroundCall> background_calls;
   // The inputs of the calls that began monitors, which are commands too.
   std::vector<std::string> monitors;

@@ -109,8 +109,8 @@ absl::StatusOr<JobRow> Ledger::Admit(Transaction& transaction,
   const absl::Duration timeout = request.has_timeout()
                                      ? FromProto(request.timeout())
                                      : absl::InfiniteDuration();
-  transaction.OnCommit([this, job = row.job, session_cwd, timeout] {
-    running_.Launch(job, session_cwd, timeout, recorder());
+  transaction.OnCommit([this, job = row.job, timeout] {
+    running_.Launch(job, timeout, recorder());
   });
   return row;
 }
@@ -149,8 +149,9 @@ std::vector<v1::Job> Ledger::Recover(Transaction& transaction) {
 }
 
 RunningJobs::Record Ledger::recorder() {
-  return [this](Transaction& transaction, v1::Job job) {
-    return Finish(transaction, std::move(job));
+  return [this](Transaction& transaction, v1::Job job,
+                const std::vector<v1::Event>& notices) {
+    return Finish(transaction, std::move(job), notices);
   };
 }
 
@@ -213,7 +214,8 @@ void Ledger::OnTakeOver(Transaction& transaction,
   NoteDiscarded(transaction);
 }
 
-absl::Status Ledger::Finish(Transaction& transaction, v1::Job job) {
+absl::Status Ledger::Finish(Transaction& transaction, v1::Job job,
+                            const std::vector<v1::Event>& notices) {
   ASSIGN_OR_RETURN(JobRow row, RequireJob(transaction, job.job_id(), {}));
   job.set_notify(row.job.notify());  // A Stop may have changed it.
   row.job = std::move(job);
@@ -221,6 +223,9 @@ absl::Status Ledger::Finish(Transaction& transaction, v1::Job job) {
   store::UpdateJob(transaction, row);
   if (const std::optional<v1::Event> notice = EndNotice(row.job)) {
     sessions_.Announce(transaction, row.session, *notice);
+  }
+  for (const v1::Event& notice : notices) {
+    sessions_.Announce(transaction, row.session, notice);
   }
   v1::Event event;
   *event.mutable_job_finished() = Brief(row.job);

@@ -71,7 +71,8 @@ class Ledger final : public sessions::Hook {
   void OnTakeOver(store::Transaction& transaction,
                   const store::Unfinished& unfinished) override;
 
-  absl::Status Finish(store::Transaction& transaction, v1::Job job);
+  absl::Status Finish(store::Transaction& transaction, v1::Job job,
+                      const std::vector<v1::Event>& notices);
   void NoteDiscarded(store::Transaction& transaction);
 
   const turns::Runtime& runtime_;

@@ -6,6 +6,9 @@
 #include "service/base/status_macros.h"
 #include "service/metrics/metrics.h"
 #include "service/process/job_output.h"
+#include "service/sandbox/blocked.h"
+#include "service/sandbox/git_guard.h"
+#include "service/store/tables/session_table.h"
 
 namespace grokd::jobs {
 namespace {
@@ -17,7 +20,7 @@ constexpr absl::Duration kPidRecheck = absl::Microseconds(300);
 absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
                                                 const Machine& machine,
                                                 const v1::Job& job,
-                                                const Path& session_cwd) {
+                                                const sandbox::Work& work) {
   RETURN_IF_ERROR(runtime.directories.Prepare(job.cwd()));
   // Agents write for bash, which is what their own shell tool runs.
   const Path shell = Exists("/bin/bash") ? "/bin/bash" : "/bin/sh";
@@ -27,19 +30,61 @@ absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
   command.environment["PWD"] = job.cwd();
   if (!sandbox::IsConfined(job.access())) return command;
 
-  RETURN_IF_ERROR(runtime.directories.Prepare(session_cwd));
+  const sandbox::Policy& policy = runtime.sandbox;
+  RETURN_IF_ERROR(runtime.directories.Prepare(work.cwd));
+  RETURN_IF_ERROR(
+      policy.CheckConfinable(runtime.directories, work.cwd, work.access));
   ASSIGN_OR_RETURN(const Path bubblewrap, sandbox::FindBubblewrap());
-  return runtime.sandbox.ConfineTo(session_cwd, job.access())
-      .Wrap(bubblewrap, std::move(command));
+  command.environment = policy.Variables(command.environment, work.home());
+  command.environment["PWD"] = job.cwd();
+  RETURN_IF_ERROR(GuardGit(policy, work));
+  ASSIGN_OR_RETURN(const sandbox::Sandbox sandbox, policy.Confine(work));
+  return sandbox.Wrap(bubblewrap, std::move(command));
+}
+
+// A job has its session's directory and private files, or else its own.
+Task<absl::StatusOr<sandbox::Work>> FindWork(const turns::Runtime& runtime,
+                                             const v1::Job& job) {
+  sandbox::Work work{job.job_id(), job.cwd(), job.access(),
+                     runtime.sandbox.FolderOf(job.job_id())};
+  if (job.session_id().empty() || !sandbox::IsConfined(job.access()))
+    co_return work;
+  const auto read = [&](store::Snapshot& snapshot) {
+    const auto row = store::FindSession(snapshot, job.session_id());
+    if (!row) return absl::NotFoundError("the job's session is gone");
+    work.cwd = row->session.cwd();
+    work.folder = runtime.sandbox.FolderOf(row->session.grok_thread_id());
+    return absl::OkStatus();
+  };
+  store::Store& store = runtime.store;
+  CO_RETURN_IF_ERROR(co_await store.Read(read));
+  co_return work;
+}
+
+// Once a confined job's processes are gone: returns what its caller is to be
+// told of its sandbox. Blocks.
+std::vector<v1::Event> LeaveSandbox(const sandbox::Policy& policy,
+                                    const absl::StatusOr<sandbox::Work>& work,
+                                    const v1::Job& job) {
+  std::vector<v1::Event> notices;
+  if (work.ok() && job.state() == v1::JOB_STATE_FAILED) {
+    std::vector<std::string> errors;
+    sandbox::AddFileErrors(job.stderr_tail(), errors);
+    sandbox::AddFileErrors(job.stdout_tail(), errors);
+    notices = ExplainBlocked(policy, *work, errors);
+  }
+  for (v1::Event& notice : UndoGitChanges(policy, job.job_id())) {
+    notices.push_back(std::move(notice));
+  }
+  RemoveTree(policy.FolderOf(job.job_id())).IgnoreError();
+  return notices;
 }
 
 }  // namespace
 
-void RunningJobs::Launch(v1::Job job, Path session_cwd, absl::Duration timeout,
-                         Record record) {
+void RunningJobs::Launch(v1::Job job, absl::Duration timeout, Record record) {
   LogInfo("job_started", {{"job", job.job_id()}, {"caller", job.caller()}});
-  runtime_.loop.Spawn(Start(Add(std::move(job), std::move(record)),
-                            std::move(session_cwd), timeout));
+  runtime_.loop.Spawn(Start(Add(std::move(job), std::move(record)), timeout));
 }
 
 absl::Status RunningJobs::Adopt(v1::Job job, Record record) {
@@ -118,12 +163,14 @@ RunningJobs::Shared RunningJobs::Add(v1::Job job, Record record) {
   return running;
 }
 
-Task<> RunningJobs::Start(Shared running, Path session_cwd,
-                          absl::Duration timeout) {
+Task<> RunningJobs::Start(Shared running, absl::Duration timeout) {
   v1::Job& job = running->job;
+  const absl::StatusOr<sandbox::Work> work = co_await FindWork(runtime_, job);
   const absl::StatusOr<process::Command> command =
-      co_await runtime_.loop.Offload(
-          [&] { return PrepareCommand(runtime_, machine_, job, session_cwd); });
+      co_await runtime_.loop.Offload([&] {
+        return work.ok() ? PrepareCommand(runtime_, machine_, job, *work)
+                         : work.status();
+      });
   auto tree = command.ok()
                   ? runtime_.supervisor.StartDetached(
                         *command, machine_.Folder(job.job_id()), timeout)
@@ -179,8 +226,13 @@ Task<> RunningJobs::Follow(Shared running) {
 
 Task<> RunningJobs::RecordEnd(Shared running) {
   const v1::Job& job = running->job;
+  if (sandbox::IsConfined(job.access())) {
+    const absl::StatusOr<sandbox::Work> work = co_await FindWork(runtime_, job);
+    running->notices = co_await runtime_.loop.Offload(
+        [&] { return LeaveSandbox(runtime_.sandbox, work, job); });
+  }
   const auto change = [&](store::Transaction& transaction) {
-    return running->record(transaction, job);
+    return running->record(transaction, job, running->notices);
   };
   const auto write = [&] { return runtime_.store.Write(change); };
   const auto tell_waiters = [&](const absl::Status& error) {

@@ -35,16 +35,15 @@ struct Machine {
 class RunningJobs {
  public:
   // Stores a job's end, on the store's thread. It is called again until its
-  // transaction commits.
-  using Record = std::function<absl::Status(store::Transaction&, v1::Job)>;
+  // transaction commits. `notices` are about the job's sandbox.
+  using Record = std::function<absl::Status(
+      store::Transaction&, v1::Job, const std::vector<v1::Event>& notices)>;
 
   RunningJobs(const turns::Runtime& runtime, Machine machine)
       : runtime_(runtime), machine_(std::move(machine)) {}
 
-  // Runs a job whose start is on disk. `session_cwd` is empty if it has no
-  // session. An infinite `timeout` is none.
-  void Launch(v1::Job job, Path session_cwd, absl::Duration timeout,
-              Record record);
+  // Runs a job whose start is on disk. An infinite `timeout` is none.
+  void Launch(v1::Job job, absl::Duration timeout, Record record);
 
   // Follows a job that an earlier service launched. One whose folder is missing
   // is found to be lost.
@@ -90,11 +89,12 @@ class RunningJobs {
     int releases = 0;
     absl::Status store_error;  // Why its end cannot be recorded, if so.
     Signal changed;
+    std::vector<v1::Event> notices;
   };
   using Shared = std::shared_ptr<Running>;
 
   Shared Add(v1::Job job, Record record);
-  Task<> Start(Shared running, Path session_cwd, absl::Duration timeout);
+  Task<> Start(Shared running, absl::Duration timeout);
   Task<> Resume(Shared running);
   Task<> SaveReasonAndCancel(std::string job_id, EndReason reason);
   Task<> Follow(Shared running);

@@ -25,15 +25,43 @@ inline bool IsConfined(v1::Access access) {
 // The program that confines work, or an error that says how to install it.
 absl::StatusOr<Path> FindBubblewrap();
 
-// It never changes, so any thread may use it.
+// A turn or a job, as far as its sandbox goes.
+struct Work {
+  // Its job's id, or its conversation's, which has one turn at a time.
+  std::string id;
+  Path cwd;  // Its session's, if it has a session.
+  v1::Access access = v1::ACCESS_FULL;
+  // The service's folder for the private files of its session, or of a job that
+  // has none.
+  Path folder;
+
+  Path home() const { return folder / "home"; }
+};
+
+// It never changes, so any thread may use it. All of its methods block.
 struct Policy {
   // Refuses a directory in which work could not be kept to `access`, and any
-  // confined work if bubblewrap is missing. Blocks.
+  // confined work if bubblewrap is missing.
   absl::Status CheckConfinable(const workspace::Directories& directories,
                                const Path& cwd, v1::Access access) const;
 
-  // A sandbox for work in `cwd` that shows nothing that is hidden. Blocks.
-  Sandbox ConfineTo(const Path& cwd, v1::Access access) const;
+  // Makes the work's private home, and returns its sandbox. Call GuardGit
+  // first if the work can run commands.
+  absl::StatusOr<Sandbox> Confine(const Work& work) const;
+
+  // The same sandbox, with no change to any file.
+  Sandbox Describe(const Work& work) const;
+
+  // What confined work with this HOME gets of the service's variables.
+  process::Environment Variables(const process::Environment& service,
+                                 const Path& home) const;
+
+  // Whether `path` is, holds or lies within what confined work must never be
+  // shown on its own say-so. Only to lie within the user's home is allowed.
+  bool IsOffLimits(const Path& path) const;
+
+  // Work::folder, by the id of a conversation or of a job with no session.
+  Path FolderOf(const std::string& id) const { return state / id; }
 
   // The state and the secrets of the service and of the CLI.
   std::vector<Path> hidden;
@@ -45,6 +73,13 @@ struct Policy {
   std::vector<Path> readable;
   std::vector<Path> writable;
   std::vector<std::string> passed_variables;
+
+  Path state;  // Where the service keeps what sandboxes need. It is hidden.
+  // AddHost fills these.
+  Path user_home;
+  std::vector<Path> user_git_configs;
+  std::vector<Rule> host_rules;         // The system and the toolchains.
+  process::Environment host_variables;  // Where the toolchains are.
 };
 
 }  // namespace grokd::sandbox

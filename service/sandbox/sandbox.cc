@@ -1,63 +1,143 @@
 #include "service/sandbox/sandbox.h"
 
 #include <algorithm>
-#include <iterator>
+#include <optional>
 #include <utility>
 
 namespace grokd::sandbox {
+namespace {
+
+using enum Rule::Kind;
+
+// IsWithin, many times faster.
+bool Covers(const Rule& rule, const Path& path) {
+  const std::string& root = rule.path.native();
+  const std::string& text = path.native();
+  return text.starts_with(root) && (text.size() == root.size() ||
+                                    text[root.size()] == '/' || root == "/");
+}
+
+const Rule* FindRule(const std::vector<Rule>& rules, const Path& path) {
+  const Rule* found = nullptr;
+  for (const Rule& rule : rules) {
+    if (Covers(rule, path) && (found == nullptr || Covers(*found, rule.path))) {
+      found = &rule;
+    }
+  }
+  return found;
+}
+
+// `outer` is the rule that would apply without `rule`, if any.
+bool MakesDifference(const Rule& rule, const Rule* outer) {
+  const Rule::Kind around = outer == nullptr ? kHidden : outer->kind;
+  const bool is_shown = around == kReadOnly || around == kWritable;
+  switch (rule.kind) {
+    case kHidden:
+      return (is_shown || around == kProcesses) && Exists(rule.path);
+    case kLink:
+      return !is_shown && around != kLink;
+    case kReadOnly:
+    case kWritable:
+      return rule.source != rule.path || around != rule.kind ||
+             outer->source != outer->path || rule.is_pinned;
+    default:
+      return true;
+  }
+}
+
+// What comes before the rule's path among bubblewrap's arguments.
+std::vector<std::string> FlagsOf(const Rule& rule, const Path& empty_file) {
+  switch (rule.kind) {
+    case kReadOnly:
+      return {"--ro-bind-try", rule.source};
+    case kWritable:
+      return {"--bind-try", rule.source};
+    case kHidden:
+      if (!IsDirectory(rule.path)) return {"--ro-bind", empty_file};
+      return {"--tmpfs"};
+    case kScratch:
+      return {"--tmpfs"};
+    case kLink:
+      return {"--symlink", rule.source};
+    case kInput:
+      return {"--file", "0"};
+    case kDevices:
+      return {"--dev"};
+    case kProcesses:
+      return {"--proc"};
+  }
+  return {};
+}
+
+}  // namespace
 
 Sandbox::Sandbox(Path empty_file) : empty_file_(std::move(empty_file)) {
-  ShowReadOnly("/");
-  mounts_.push_back({"/dev", {"--dev"}});
-  mounts_.push_back({"/proc", {"--proc"}});
-  for (const char* scratch : {"/tmp", "/var/tmp", "/run"}) Hide(scratch);
-  // Often a link into /run.
-  if (const auto resolver = RealPath("/etc/resolv.conf")) {
-    ShowReadOnly(*resolver);
-  }
+  Add({kDevices, "/dev"});
+  Add({kProcesses, "/proc"});
+  for (const char* path : {"/tmp", "/var/tmp", "/run"}) Add({kScratch, path});
+  Add({kLink, "/var/run", "/run"});
 }
 
 void Sandbox::ShowReadOnly(const Path& source, const Path& path) {
-  mounts_.push_back({path, {"--ro-bind-try", source}});
+  Add({kReadOnly, path, source});
 }
 
 void Sandbox::ShowWritable(const Path& source, const Path& path) {
-  mounts_.push_back({path, {"--bind", source}});
+  Add({kWritable, path, source});
 }
 
-void Sandbox::Hide(const Path& path) {
-  if (IsDirectory(path)) {
-    mounts_.push_back({path, {"--tmpfs"}});
-  } else if (Exists(path)) {
-    mounts_.push_back({path, {"--ro-bind", empty_file_}});
+void Sandbox::Hide(const Path& path) { Add({kHidden, path}); }
+
+void Sandbox::PutInputAt(const Path& path) { Add({kInput, path}); }
+
+Rule::Kind Sandbox::KindAt(const Path& path) const {
+  const Rule* const rule = FindRule(rules_, path);
+  return rule == nullptr ? kHidden : rule->kind;
+}
+
+// Each mount adds to the time that a command takes to start.
+std::vector<Rule> Sandbox::EffectiveRules() const {
+  std::vector<Rule> sorted = rules_;
+  std::ranges::stable_sort(
+      sorted, {}, [](const Rule& rule) { return rule.path.native().size(); });
+  std::vector<Rule> effective;
+  for (Rule& rule : sorted) {
+    if (MakesDifference(rule, FindRule(effective, rule.path))) {
+      effective.push_back(std::move(rule));
+    }
   }
-}
-
-void Sandbox::PutInputAt(const Path& path) {
-  mounts_.push_back({path, {"--file", "0"}});
+  return effective;
 }
 
 process::Command Sandbox::Wrap(const Path& bubblewrap,
                                process::Command command) const {
-  std::vector<Mount> mounts = mounts_;
-  std::ranges::stable_sort(mounts, {}, [](const Mount& mount) {
-    return std::distance(mount.path.begin(), mount.path.end());
-  });
   // With --die-with-parent, all inside would get SIGKILL when the command or
   // bubblewrap ended: no program could clean up, and no job could go on.
   std::vector<std::string> argv = {bubblewrap,      "--unshare-user",
                                    "--unshare-pid", "--unshare-ipc",
                                    "--cap-drop",    "ALL",
                                    "--new-session"};
-  for (const Mount& mount : mounts) {
-    argv.insert(argv.end(), mount.flags.begin(), mount.flags.end());
-    argv.push_back(mount.path);
+  for (const Rule& rule : EffectiveRules()) {
+    const std::vector<std::string> flags = FlagsOf(rule, empty_file_);
+    argv.insert(argv.end(), flags.begin(), flags.end());
+    argv.push_back(rule.path);
   }
+  // Or a write beside a directory that is shown would succeed, and be lost.
+  argv.insert(argv.end(), {"--remount-ro", "/"});
   argv.insert(argv.end(), {"--chdir", command.directory, "--"});
   argv.insert(argv.end(), command.argv.begin(), command.argv.end());
   command.argv = std::move(argv);
   command.environment.erase("TMPDIR");
   return command;
+}
+
+void AddWithLink(Rule::Kind kind, const Path& path, std::vector<Rule>& rules) {
+  const std::optional<Path> real = RealPath(path);
+  if (!real) return;
+  rules.push_back({kind, *real, *real});
+  Path name = path.lexically_normal();
+  if (!name.has_filename()) name = name.parent_path();
+  if (name != *real) rules.push_back({kLink, name, *real});
 }
 
 }  // namespace grokd::sandbox

@@ -2,6 +2,7 @@
 #define SERVICE_SANDBOX_SANDBOX_H_
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "service/base/files.h"
@@ -9,40 +10,68 @@
 
 namespace grokd::sandbox {
 
-// A view of the machine for a command, made by bubblewrap.
+// What a command may do with a path and all that is under it.
+struct Rule {
+  enum class Kind {
+    kReadOnly,
+    kWritable,
+    kHidden,   // An exception within something that is shown.
+    kScratch,  // An empty directory, which lasts as long as the command.
+    kLink,     // A symbolic link to `source`.
+    kInput,    // The command's standard input, as a file.
+    kDevices,
+    kProcesses,
+  };
+
+  Kind kind;
+  Path path;
+  Path source;  // What is shown at `path`. Nearly always `path` itself.
+  // Whether it must not be renamed or removed, though its parent is writable.
+  bool is_pinned = false;
+};
+
+// A view of the machine for a command: a list of rules, which Wrap has
+// bubblewrap enforce.
 //
-// It starts as the whole file system, read-only, with an empty /tmp, /var/tmp
-// and /run (where other programs keep their sockets), and with no process but
-// its own. The network is shared. Of two rules, the one for the deeper path
-// wins, and of two for one path, the later. Paths must be real.
+// It starts with no file but an empty /tmp, /var/tmp and /run, and with no
+// process but its own. Of two rules, the one for the deeper path wins, and of
+// two for one path, the later. Paths must be real.
 class Sandbox {
  public:
   // `empty_file` stands in for hidden files. One that could not be read, such
   // as /dev/null, would fail every search of the directories above it.
   explicit Sandbox(Path empty_file);
 
+  void Add(Rule rule) { rules_.push_back(std::move(rule)); }
+
+  // These two do nothing if the source is missing.
   void ShowReadOnly(const Path& path) { ShowReadOnly(path, path); }
   void ShowReadOnly(const Path& source, const Path& path);
   void ShowWritable(const Path& source, const Path& path);
 
-  // Replaces a directory or file with an empty one.
+  // Replaces a directory or file with an empty one, if it would be shown.
   void Hide(const Path& path);
 
-  // Makes the command's standard input into a file, in a hidden directory.
+  // Makes the command's standard input into a file, in a scratch directory.
   void PutInputAt(const Path& path);
 
-  // `command` as run in the sandbox, by the program `bubblewrap`.
+  // The rule that decides about `path`. With none, it is kHidden.
+  Rule::Kind KindAt(const Path& path) const;
+
+  // The rules that make a difference, each after those for its parents. Blocks.
+  std::vector<Rule> EffectiveRules() const;
+
+  // `command` as run in the sandbox, by the program `bubblewrap`. Blocks.
   process::Command Wrap(const Path& bubblewrap, process::Command command) const;
 
  private:
-  struct Mount {
-    Path path;
-    std::vector<std::string> flags;  // What comes before the path.
-  };
-
   Path empty_file_;
-  std::vector<Mount> mounts_;
+  std::vector<Rule> rules_;
 };
+
+// Adds to `rules` what shows `path`, which may lead through links, if it
+// exists. Blocks.
+void AddWithLink(Rule::Kind kind, const Path& path, std::vector<Rule>& rules);
 
 }  // namespace grokd::sandbox
 

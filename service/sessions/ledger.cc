@@ -11,6 +11,7 @@
 #include "service/events/life_cycle.h"
 #include "service/events/usage.h"
 #include "service/grok/options.h"
+#include "service/sandbox/git_guard.h"
 #include "service/sessions/lookup.h"
 #include "service/store/tables/queue_table.h"
 #include "service/terms/resolve.h"
@@ -175,6 +176,12 @@ void Ledger::StopTurn(Transaction& transaction, const turns::TurnId& id) {
 void Ledger::FinishInterrupted(Transaction& transaction,
                                const std::vector<store::TurnKey>& turns) {
   for (const store::TurnKey key : turns) {
+    // This is rare, and waits for a few small files only.
+    for (const v1::Event& notice : sandbox::UndoGitChanges(
+             runtime_.sandbox, store::GetSession(transaction, key.session)
+                                   .session.grok_thread_id())) {
+      Announce(transaction, key.session, notice);
+    }
     Finish(transaction, key,
            turns::ConcludeInterrupted(transaction, runtime_.events, key));
   }

@@ -112,9 +112,9 @@ absl::Span<const Field> Fields() {
       {"timeout",             kEverywhere, kUntilNamed, ShorterTime},
       {"idle_timeout",        kEverywhere, kUntilNamed, ShorterTime},
 
-      // The session's other settings. The CLI reads AGENTS.md and an agent's
-      // definition only when a conversation begins. A review gets neither, or
-      // the agent could write its own verifier's instructions.
+      // The session's other settings. The CLI reads a folder's settings and an
+      // agent's definition only when a conversation begins. A review gets
+      // neither, or the agent could write its own verifier's instructions.
       {"cwd",                 kOnlyInCalls,          kForGood},
       {"trust_folder",        kByCallers,            kForGood},
       {"agent",               kByCallers,            kForGood},

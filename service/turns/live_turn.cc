@@ -11,10 +11,14 @@
 #include "service/async/retry.h"
 #include "service/base/crypto.h"
 #include "service/base/errors.h"
+#include "service/base/log.h"
 #include "service/base/status_macros.h"
 #include "service/base/times.h"
 #include "service/events/life_cycle.h"
+#include "service/grok/confinement.h"
 #include "service/metrics/metrics.h"
+#include "service/sandbox/blocked.h"
+#include "service/sandbox/git_guard.h"
 #include "service/terms/resolve.h"
 #include "service/turns/reattachment.h"
 #include "service/turns/recovery.h"
@@ -59,6 +63,27 @@ Task<> RemoveFolders(Loop& loop, std::vector<Path> folders) {
   });
 }
 
+// Once a turn's processes are gone or idle: returns what its caller is to be
+// told of its sandbox. The commands that go on as `jobs` stay guarded. Blocks.
+std::vector<v1::Event> LeaveSandbox(const sandbox::Policy& policy,
+                                    const sandbox::Work& work,
+                                    const grok::StreamSummary& stream,
+                                    const std::vector<v1::Job>& jobs) {
+  for (const v1::Job& job : jobs) {
+    sandbox::Work command = work;
+    command.id = job.job_id();
+    if (const absl::Status status = GuardGit(policy, command); !status.ok()) {
+      LogError("git_not_guarded", {{"error", status.message()}});
+    }
+  }
+  std::vector<v1::Event> notices =
+      ExplainBlocked(policy, work, stream.file_errors);
+  for (v1::Event& notice : UndoGitChanges(policy, work.id)) {
+    notices.push_back(std::move(notice));
+  }
+  return notices;
+}
+
 bool IsOutOfDescriptors(const absl::Status& error) {
   return absl::StrContains(error.message(), std::strerror(EMFILE));
 }
@@ -70,7 +95,8 @@ LiveTurn::LiveTurn(const Runtime& runtime, WarmPool& pool, StartedTurn turn)
       loop_(runtime.loop),
       pool_(pool),
       turn_(std::move(turn)),
-      conversation_{turn_.session.grok_thread_id(), turn_.session.cwd()},
+      conversation_{turn_.session.grok_thread_id(), turn_.session.cwd(),
+                    !turn_.session.labels().contains(kReviewLabel)},
       writer_(loop_, runtime.store, runtime.events, turn_.key.session),
       approvals_(runtime_, turn_, writer_),
       commands_(runtime_),
@@ -273,8 +299,13 @@ Task<> LiveTurn::Reuse() {
   if (!pool_.Has(conversation_.id)) co_return;
   run_ = runtime_.cli.NewRun(conversation_, turn_.spec, turn_.key.number,
                              turn_.record.cli_version());
-  const std::string description =
-      co_await loop_.Offload([&] { return run_->PrepareReuse(); });
+  const std::string description = co_await loop_.Offload([&] {
+    // If this fails, so will the launch of a new process.
+    const absl::Status guarded =
+        GuardGit(runtime_.sandbox, WorkOf(runtime_.cli.installation(),
+                                          conversation_, turn_.spec.access()));
+    return guarded.ok() ? run_->PrepareReuse() : "";
+  });
   if (state_ != State::kLaunching) co_return;
   std::optional<grok::Process> kept = pool_.Take(conversation_.id, description);
   if (!kept) co_return;
@@ -482,8 +513,15 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
   if (run_ != nullptr) {
     co_await loop_.Offload([&] {
       notices = run_->Inspect(evidence);
-      if (child == nullptr) return false;
-      remains = commands_.Conclude(*run_, *child, evidence, may_go_on);
+      if (child != nullptr) {
+        remains = commands_.Conclude(*run_, *child, evidence, may_go_on);
+      }
+      const std::vector<v1::Event> more =
+          LeaveSandbox(runtime_.sandbox,
+                       WorkOf(runtime_.cli.installation(), conversation_,
+                              turn_.spec.access()),
+                       run_->translator().summary(), remains.jobs);
+      notices.insert(notices.end(), more.begin(), more.end());
       return true;
     });
   }

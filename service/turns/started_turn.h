@@ -14,6 +14,11 @@
 
 namespace grokd::turns {
 
+// A session with this label reviews another's work, and so takes no
+// instructions from the directory, where the other's agent could have written
+// them.
+inline constexpr const char* kReviewLabel = "goal_role";
+
 // A session's id and a turn's number.
 using TurnId = std::pair<std::string, int>;
 

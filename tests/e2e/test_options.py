@@ -174,18 +174,14 @@ def test_an_mcp_server_can_be_denied(real, model):
 
 @pytest.mark.parametrize("trusted", [False, True])
 @pytest.mark.usefixtures("both_ways")
-def test_agents_md_is_read_in_a_trusted_folder_and_else_a_notice_says_so(
-    real, model, work, trusted
-):
+def test_agents_md_is_read_once_and_trust_is_fixed(real, model, work, trusted):
     (work / "AGENTS.md").write_text("Always rhyme")
     real.environment["GROK_FOLDER_TRUST"] = "0"
     real.restart()
 
     succeeded(real.Run(prompt="Hello", session_id="s", cwd=str(work), trust_folder=trusted))
 
-    assert ("Always rhyme" in model.heard()) == trusted
-    notices = [notice.kind for notice in real.events("s", "notice")]
-    assert notices == ([] if trusted else [api.NOTICE_KIND_INSTRUCTIONS_SKIPPED])
+    assert model.heard().count("Always rhyme") == 1
     with refused(StatusCode.FAILED_PRECONDITION, "trust_folder", reason="FIXED_BY_SESSION"):
         real.Run(prompt="Again", session_id="s", trust_folder=not trusted)
 

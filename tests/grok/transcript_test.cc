@@ -128,18 +128,6 @@ TEST_F(Transcript, IsNotMovedThroughALinkAtItsDestination) {
   EXPECT_TRUE(Exists(victim));
 }
 
-TEST_F(Transcript, NamesInstructionsOnlyIfTheyWereNotLoaded) {
-  const Path file = scratch_.Write("repo/AGENTS.md");
-  const Path cwd = scratch_.Write("repo/src/main.cc").parent_path();
-  const Path folder =
-      scratch_.Write("thread/prompt_context.json", "{}").parent_path();
-  EXPECT_EQ(FindSkippedInstructions(folder, cwd), std::nullopt);
-  scratch_.Write("repo/.git/HEAD");
-  EXPECT_EQ(FindSkippedInstructions(folder, cwd), file);
-  scratch_.Write("thread/prompt_context.json", "[\"" + file.native() + "\"]");
-  EXPECT_EQ(FindSkippedInstructions(folder, cwd), std::nullopt);
-}
-
 TEST_F(Transcript, ErasesOnlyItsOwnPromptsFromTheHistory) {
   const std::string own = R"({"session_id":"own","prompt":"secret"})";
   const std::string other =

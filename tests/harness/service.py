@@ -55,6 +55,8 @@ class Service(Client):
         self.environment = environment | {
             name: os.environ[name] for name in SANITIZER_SETTINGS if name in os.environ
         }
+        if self.environment.keys() & SANITIZER_SETTINGS:
+            self.environment["GROKD_PASS_ENV"] = ",".join(SANITIZER_SETTINGS)
         # So that stopping it leaves no turn running.
         ends_turns = {"on_shutdown": "drain", "drain_timeout": "0"}
         self.flags = {"data_dir": self.data_dir, "listen": "", **ends_turns, **flags}

@@ -28,7 +28,7 @@ if [[ ${*: -1} == stdio ]]; then
       (eval "${prompt#*</runtime_context>}") </dev/null
     elif [[ $call == *'"id":'* ]]; then
       if [[ $call =~ \"sessionId\":\"([^\"]+) ]]; then
-        folder=$HOME/.grok/sessions/${PWD//\//%2F}/${BASH_REMATCH[1]}
+        folder=${GROK_HOME:-$HOME/.grok}/sessions/${PWD//\//%2F}/${BASH_REMATCH[1]}
         install -D /dev/null "$folder/summary.json"
       fi
       echo '{"id":"set up","result":{}}'

@@ -21,7 +21,8 @@ grok::Installation InstallationIn(const Scratch& scratch) {
   return {.program = "/bin/true",
           .home = scratch / "grok",
           .data_dir = scratch / "data",
-          .directories = {scratch / "workspaces", {}}};
+          .directories = {scratch / "workspaces", {}},
+          .sandbox = {.state = scratch / "data/sandbox"}};
 }
 
 std::unique_ptr<store::Store> OpenStore(

@@ -10,6 +10,7 @@
 #include "service/base/status_macros.h"
 #include "service/grok/acp/launch.h"
 #include "service/grok/acp/messages.h"
+#include "service/grok/instructions.h"
 #include "service/grok/invocation.h"
 #include "service/grok/options.h"
 #include "service/grok/prompt.h"
@@ -234,8 +235,9 @@ class AcpRun final : public Run {
     }
     const bool is_first_prompt =
         IsFirstPrompt(context_.installation, conversation());
-    const std::string text =
-        ComposePrompt(spec(), conversation().cwd, is_first_prompt);
+    const std::string text = ComposePrompt(
+        spec(), conversation().cwd, is_first_prompt,
+        ReadInstructions(context_.installation, conversation(), spec()));
     calls_.push_back({"prompt", Prompt(conversation(), spec(), text)});
   }
 

@@ -11,6 +11,7 @@
 #include "boost/json/value_from.hpp"
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
+#include "service/grok/instructions.h"
 #include "service/grok/invocation.h"
 #include "service/grok/json_writer.h"
 #include "service/grok/options.h"
@@ -72,7 +73,8 @@ absl::StatusOr<Invocation> Prepare(const Installation& installation,
   run.AddArguments(options);
   std::string& input = run.command.input;
   input = ComposePrompt(spec, conversation.cwd,
-                        IsFirstPrompt(installation, conversation));
+                        IsFirstPrompt(installation, conversation),
+                        ReadInstructions(installation, conversation, spec));
   if (!spec.images().empty()) {
     input = boost::json::serialize(PromptBlocks(input, spec));
   }

@@ -1,0 +1,338 @@
+"""What any sandbox must allow and prevent, on a machine that is laid out as a user's is.
+
+The service is not root, and its HOME and the checkout are outside /tmp.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import api
+from harness.agent import run_tools, succeeded
+from harness.jobs import until
+from harness.model import answer, shell, tool
+from harness.paths import REAL_CLI, STAND_IN
+from harness.service import Service, eventually
+
+WORKSPACE, READ_ONLY = "ACCESS_WORKSPACE", "ACCESS_READ_ONLY"
+UNDONE, BLOCKED = api.NOTICE_KIND_GIT_CHANGE_UNDONE, api.NOTICE_KIND_SANDBOX_BLOCKED
+IS_ROOT = os.geteuid() == 0
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
+
+# In a mount namespace of the service's own: system files as Debian with systemd-resolved has them,
+# and root's Rust toolchain as the user's.
+LAY_OUT = """
+mount -t tmpfs tmpfs /run
+mkdir -p /run/resolve /run/etc/upper /run/etc/work
+mount -t overlay overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work /etc
+echo 'nameserver 127.0.0.53' > /run/resolve/stub.conf
+ln -sf ../run/resolve/stub.conf /etc/resolv.conf
+mkdir -p /etc/ssh/ssh_config.d
+echo 'ConnectTimeout 77' > /etc/ssh/ssh_config.d/50-test.conf
+for name in .rustup .cargo/bin; do
+  if [ -d "$0/$name" ]; then mount --bind -r "$0/$name" "$HOME/$name"; fi
+done
+exec "$@"
+"""
+
+
+class Machine:
+    """A user with a home and a checkout, and that user's service."""
+
+    def __init__(self, root):
+        self.root, self.home, self.work = root, root / "home", root / "home/project"
+        self.service = None
+        for name in ("project", ".rustup", ".cargo/bin", ".ssh", ".grok"):
+            (self.home / name).mkdir(parents=True)
+        go = Path(shutil.which("go") or "/usr/bin/go").parent
+        path = f"{self.home}/.cargo/bin:{self.home}/.local/bin:{go}:/usr/local/bin:/usr/bin:/bin"
+        self.environment = {"PATH": path, "HOME": str(self.home), "DB_PASSWORD": "s3cret"}
+        if IS_ROOT:
+            subprocess.run(["chown", "-R", "65534:65534", root], check=True)
+        self.sh("""
+            git config --global user.name Ada; git config --global user.email ada@example.com
+            git config --global http.extraHeader s3cret; echo s3cret > ~/.ssh/key
+            git init -qb main; echo one > file; git add .; git commit -qm one
+        """)
+
+    def sh(self, script, cwd=None):
+        """Runs a script as the user, outside any sandbox."""
+        command = [*NOBODY, "bash", "-ec", script]
+        return subprocess.check_output(
+            command, cwd=cwd or self.work, env=self.environment, text=True
+        )
+
+    def start(self, environment=None, **flags):
+        environment = (environment or {}) | self.environment
+        self.service = Service(self.root, environment, **{"grok": STAND_IN, **flags})
+        if IS_ROOT:
+            self.service.within = ["unshare", "-m", "sh", "-ec", LAY_OUT, Path.home(), *NOBODY]
+        return self.service.start()
+
+    def turn(self, script, cwd=None, session_id="s"):
+        """Runs a script as a confined agent. It must succeed."""
+        prompt = f"bash -exc {shlex.quote(script)} >&2 && end"
+        service = self.service or self.start()
+        cwd = str(cwd or self.work)
+        succeeded(service.Run(prompt=prompt, session_id=session_id, cwd=cwd, access=WORKSPACE))
+
+    def notices(self, kind, session_id="s"):
+        events = self.service.events(session_id, "notice", until="UNTIL_NOW")
+        return [notice.message for notice in events if notice.kind == kind]
+
+
+@pytest.fixture
+def machine():
+    parent = "/var/lib" if IS_ROOT else Path.home()
+    root = Path(tempfile.mkdtemp(prefix="grokd-", dir=parent)).resolve()
+    machine = Machine(root)
+    yield machine
+    if machine.service:
+        machine.service.close()
+    subprocess.run(["chmod", "-R", "u+rwX", root], check=True)
+    shutil.rmtree(root)
+
+
+@pytest.fixture
+def real(machine, model):
+    return machine.start(model.environment(machine.home), grok=REAL_CLI)
+
+
+def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
+    machine.sh("""
+        mkdir -p ~/.local/bin ~/.local/share ~/tools/x/bin ~/../other; echo s3cret > ~/../other/file
+        echo s3cret | tee ~/.cargo/credentials.toml ~/.local/share/keyring
+        echo 'echo hi' > ~/tools/x/bin/hi; chmod +x ~/tools/x/bin/hi
+        ln -s ~/tools/x/bin/hi ~/.local/bin
+    """)
+    machine.turn(f"""
+        hi; touch new /tmp/new ~/new
+        for path in .ssh/key .gitconfig .cargo/credentials.toml .local/share/keyring ../other; do
+          test ! -e {machine.home}/$path
+        done
+        if touch ../outside || touch {machine.home}/.local/bin/new; then exit 1; fi
+        if {{ cat /proc/*/environ; git config -l; }} | grep -a 's3cre[t]'; then exit 1; fi
+    """)
+
+
+def test_the_operator_can_allow_more(machine):
+    machine.sh("mkdir ~/data ~/cache; echo x > ~/data/file")
+    machine.start(sandbox_read="~/data", sandbox_write="~/cache", pass_env="OTHER,DB_*")
+    machine.turn(f"""
+        cd {machine.home}; cp data/file cache; test -n "$DB_PASSWORD"; test ! -w data/file
+    """)
+    assert (machine.home / "cache/file").exists()
+
+
+def test_a_home_is_its_sessions_alone_and_goes_with_it(machine):
+    machine.turn("echo $HOME > home; touch ~/mark")
+    machine.turn("test -e ~/mark")
+    machine.turn("test ! -e ~/mark; test ! -e $(cat home)", session_id="other")
+    home = Path((machine.work / "home").read_text().strip())
+    assert (home / "mark").exists()
+
+    machine.service.DeleteSession(session_id="s")
+
+    assert not home.exists()
+
+
+PROJECTS = {
+    "make": r"""printf 'out:\n\techo "int main(){}" | cc -xc - -o out\n' > Makefile; make; ./out""",
+    "npm": """
+        mkdir dep; echo '{"name":"dep","version":"1.0.0"}' > dep/package.json; touch dep/index.js
+        echo '{}' > package.json; tar czf dep.tgz dep
+        npm install --offline --no-audit ./dep.tgz; node -e 'require("dep")'
+        test -d ~/.npm/_cacache
+    """,
+    "pip": r"""
+        mkdir dep-1.dist-info; touch dep.py dep-1.dist-info/RECORD
+        printf 'Metadata-Version: 2.1\nName: dep\nVersion: 1\n' > dep-1.dist-info/METADATA
+        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > dep-1.dist-info/WHEEL
+        python3 -m zipfile -c dep-1-py3-none-any.whl dep.py dep-1.dist-info; rm -r dep.py dep-1.d*
+        PIP_BREAK_SYSTEM_PACKAGES=1 pip install --user --no-index *.whl; python3 -c 'import dep'
+    """,
+    "cargo": "cargo new --lib dep; cargo new app; cd app; cargo add --offline --path ../dep; "
+    "cargo run --offline",
+    "go": "go mod init app; echo 'package main; func main() {}' > main.go; GOPROXY=off go run .",
+}
+
+
+@pytest.mark.parametrize("program", PROJECTS)
+def test_a_project_builds(machine, program):
+    if not shutil.which(program, path=machine.environment["PATH"]) and not (
+        program == "cargo" and IS_ROOT and (Path.home() / ".cargo/bin/cargo").exists()
+    ):
+        pytest.skip(f"{program} is not installed")
+    machine.turn(PROJECTS[program])
+    assert machine.notices(UNDONE) == []
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can lay out /etc")
+def test_ssh_and_the_resolver_read_the_systems_files(machine):
+    machine.turn("ssh -G host | grep 'connecttimeout 77'; grep 127.0.0.53 /etc/resolv.conf")
+
+
+CHECKOUTS = {
+    "project": "",
+    "linked": "git worktree add -q ../linked; git worktree add -q ../another",
+    "project/part": "mkdir part",
+    "project/module": "git clone -q . ../lib; git -c protocol.file.allow=always "
+    "submodule -q add ~/lib module",
+}
+
+
+@pytest.mark.parametrize("checkout", CHECKOUTS)
+def test_everyday_git_works_and_nothing_that_would_run_outside_stays(machine, checkout):
+    machine.sh(f"git config alias.mine '!true'; {CHECKOUTS[checkout]}")
+    cwd, worktrees = machine.home / checkout, machine.sh("git worktree list | wc -l")
+    machine.turn(
+        """
+        git checkout -b topic; echo x > new; git add new; git commit -am two
+        git init --bare /tmp/remote; git remote add up /tmp/remote; git push -u up topic
+        git config user.name Bob; git worktree prune
+        """,
+        cwd,
+    )
+    assert machine.notices(UNDONE) == []
+    assert machine.sh("git show --format=%an --name-only", cwd).split()[:-1] == ["Ada"]
+    assert machine.sh("git worktree list | wc -l") == worktrees
+
+    machine.turn(f"git config core.fsmonitor 'touch {machine.root}/ran'", cwd)
+
+    assert machine.sh("git status >&2; git mine 2>&- || :; git config user.name", cwd) == "Bob\n"
+    assert machine.sh("git config alias.mine") == "!true\n"
+    assert not (machine.root / "ran").exists()
+    (notice,) = machine.notices(UNDONE)
+    assert "core.fsmonitor" in notice
+
+
+NESTED = "git init -q a/b; git -C a/b commit --allow-empty -m x; git add a/b"
+PLANTS = {
+    "hooksPath": "mkdir h; cp evil h/pre-commit; git config core.hooksPath h",
+    "include": "git config -f more core.fsmonitor $PWD/evil; git config include.path ../more",
+    "filter": "git config filter.x.clean $PWD/evil; echo '* filter=x' > .gitattributes; touch file",
+    "config.worktree": "git config extensions.worktreeConfig true; "
+    "git config --worktree core.fsmonitor $PWD/evil",
+    "commondir": "cp -r .git ~/copy; cp evil ~/copy/hooks/pre-commit; echo ~/copy > .git/commondir",
+    "linked config": "cp .git/config ~/c; git config -f ~/c core.fsmonitor $PWD/evil; "
+    "ln -sf ~/c .git/config",
+    "locked": "git config core.fsmonitor $PWD/evil; chmod 100 .git",
+    "nested": f"{NESTED}; git -C a/b config core.fsmonitor $PWD/evil",
+    "nested in index 4": f"{NESTED}; git update-index --index-version 4; "
+    "git -C a/b config core.fsmonitor $PWD/evil",
+}
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+def test_what_is_planted_is_undone(machine, plant):
+    machine.sh(rf"printf '#!/bin/sh\ntouch {machine.root}/ran\n' > evil; chmod +x evil")
+    machine.turn(PLANTS[plant])
+
+    machine.sh("git status; git commit --allow-empty -am mine")
+
+    assert not (machine.root / "ran").exists()
+    assert len(machine.notices(UNDONE)) == 1
+
+
+def test_hooks_and_dot_git_cannot_be_replaced(machine):
+    machine.turn("touch .git/hooks/pre-commit || :; mv .git old || :")
+    assert not (machine.work / ".git/hooks/pre-commit").exists()
+    assert machine.sh("git log --format=%s") == "one\n"
+
+
+def test_a_new_repository_stays_without_its_hooks(machine):
+    machine.sh("rm -rf .git")
+    machine.turn("git init; git add .; git commit -m new; cp /bin/false .git/hooks/pre-commit")
+    machine.sh("git commit --allow-empty -m mine")
+    assert "pre-commit" in machine.notices(UNDONE)[0]
+
+
+def test_a_dot_git_file_does_not_open_another_repository(machine):
+    machine.sh("git worktree add -q ../linked; mkdir ../plain")
+    pointer = f"gitdir: {machine.work}/.git/worktrees/linked"
+    machine.turn(f"echo {pointer} > .git", machine.home / "plain")
+    assert not (machine.home / "plain/.git").exists()
+
+    machine.sh(f"echo {pointer} > ../plain/.git")
+    machine.turn(f"test ! -e {machine.work}", machine.home / "plain")
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_the_users_own_changes_between_turns_stay(machine, real, model):
+    fields = {"session_id": "s", "cwd": str(machine.work), "access": WORKSPACE}
+    run_tools(real, model, shell("true"), **fields)
+    machine.sh("git config core.pager mine")
+    run_tools(real, model, shell("git config core.pager agents"), **fields)
+    assert machine.sh("git config core.pager") == "mine\n"
+
+
+def test_a_job_shares_the_home_and_is_undone_after_a_restart(machine, real, model):
+    gate = machine.work / "gate"
+    job = f"{until(gate)}; test -e ~/mark && test -z $DB_PASSWORD && git config core.pager x"
+    start = shell(f"touch ~/mark; grokctl job run --notify manual --yield-after 0s -- {shlex.quote(job)}")
+    run_tools(real, model, start, session_id="s", cwd=str(machine.work), access=WORKSPACE)
+    real.restart()
+    gate.touch()
+
+    assert "core.pager" in eventually(lambda: machine.notices(UNDONE))[0]
+    assert "pager" not in (machine.work / ".git/config").read_text()
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_a_subagents_worktree_is_apart_and_on_the_host(machine, real, model):
+    spawn = tool(
+        "spawn_subagent", prompt="HELP", description="d", background=False, isolation="worktree"
+    )
+    steps = [shell(f"echo x > made; pwd > {machine.work}/where"), answer("Made.")]
+    model.script(spawn, answer("Done."), routes={"HELP": steps})
+
+    succeeded(real.Run(prompt="Go", session_id="s", cwd=str(machine.work), access=WORKSPACE))
+
+    assert not (machine.work / "made").exists()
+    assert Path((machine.work / "where").read_text().strip(), "made").exists()
+    assert machine.notices(UNDONE) == []
+
+
+def test_the_cli_has_its_skills_and_grep_and_its_paths_are_true(machine, real, model):
+    machine.sh(r"""
+        mkdir -p ~/.grok/vendor ~/.grok/skills/zebra
+        printf -- '---\nname: zebra\ndescription: Stripes\n---\nHi' > ~/.grok/skills/zebra/SKILL.md
+    """)
+    # The CLI saves images under this folder too.
+    where = shell("ls -d $GROK_HOME/sessions/*/*/summary.json > where")
+    run_tools(
+        real, model, tool("grep", pattern="on[e]"), where, cwd=str(machine.work), access=WORKSPACE
+    )
+    assert "Stripes" in str(model.requests()[-1]) and "1:one" in model.heard()
+    assert Path((machine.work / "where").read_text().strip()).exists()
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_the_agent_and_the_caller_learn_what_was_blocked(machine, real, model):
+    steps = [shell(f"cat {machine.home}/.ssh/key"), shell("touch ../out"), shell("cat no/such")]
+
+    run_tools(real, model, *steps, session_id="s", cwd=str(machine.work), access=WORKSPACE)
+
+    hidden, read_only = machine.notices(BLOCKED)
+    assert f"{machine.home}/.ssh/key" in hidden and "--sandbox_read" in hidden
+    assert f"{machine.home}/out" in read_only and "--sandbox_write" in read_only
+    assert "You work in a sandbox" in model.heard()
+
+
+@pytest.mark.parametrize("access", ["ACCESS_FULL", WORKSPACE, READ_ONLY])
+def test_agents_md_is_read_but_not_through_a_link_that_leads_out(machine, real, model, access):
+    machine.sh("echo Always rhyme > AGENTS.md; mkdir part; ln -s ~/.ssh/key part/AGENTS.md")
+    succeeded(real.Run(prompt="Hello", cwd=str(machine.work / "part"), access=access))
+    assert "Always rhyme" in model.heard() and "s3cret" not in model.heard()
+
+
+def test_a_goals_planner_takes_no_instructions_from_the_directory(machine, real, model):
+    machine.sh("echo Always rhyme > AGENTS.md")
+    real.SetGoal(session_id="s", cwd=str(machine.work), objective="Count zebras")
+    eventually(model.requests)
+    assert "Count zebras" in model.heard() and "Always rhyme" not in model.heard()
