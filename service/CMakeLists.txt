@@ -105,7 +105,8 @@ grokd_embed_console(grokd_http)
 
 # One runs for each turn, so it loads no library but libc.
 file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc)
-add_executable(grokd-keeper ${keeper} process/frames.cc process/sockets.cc process/tree.cc)
+add_executable(grokd-keeper ${keeper} process/frames.cc process/keeper_options.cc
+                            process/sockets.cc process/tree.cc)
 if(NOT GROKD_SANITIZE)
   target_link_options(grokd-keeper PRIVATE -static-libstdc++ -static-libgcc)
 endif()

@@ -1,5 +1,7 @@
 #include "service/flags.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +17,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "service/base/sizes.h"
 #include "service/base/status_macros.h"
 #include "service/base/times.h"
 #include "service/base/user_input.h"
@@ -59,6 +63,19 @@ ABSL_FLAG(std::vector<std::string>, sandbox_write, {},
 ABSL_FLAG(std::vector<std::string>, pass_env, {},
           "More of the service's variables that confined work gets, separated "
           "by commas. In a name, * stands for any text.");
+ABSL_FLAG(std::string, default_access, "full",
+          "What a new session or a job may touch if it names no access: "
+          "workspace, read-only or full.");
+ABSL_FLAG(std::string, default_network, "public",
+          "What confined work can reach if it names no network: public, "
+          "listed, none or host.");
+ABSL_FLAG(std::string, default_memory_limit, "",
+          "The memory that a turn or a job may use if it names no limit, such "
+          "as 8G. If empty, three quarters of the machine's.");
+ABSL_FLAG(int, default_process_limit, grokd::terms::Defaults().processes,
+          "How many processes it may have at once.");
+ABSL_FLAG(std::string, default_output_limit, "512M",
+          "How much output it may write.");
 ABSL_FLAG(int, max_live_turns, grokd::sessions::Policy().max_live_turns,
           "How many turns may run at once. Each CLI takes about 105 MB.");
 ABSL_FLAG(int, max_warm_sessions, grokd::sessions::Policy().max_warm_sessions,
@@ -258,6 +275,47 @@ absl::Status GetSandboxAdditions(Settings& settings) {
   return absl::OkStatus();
 }
 
+// The name of an enum's value, from a flag such as "read-only".
+std::string GetEnumName(const absl::Flag<std::string>& flag,
+                        absl::string_view prefix) {
+  const std::string word = absl::AsciiStrToUpper(absl::StrReplaceAll(
+      absl::StripAsciiWhitespace(absl::GetFlag(flag)), {{"-", "_"}}));
+  return absl::StrCat(prefix, absl::StripPrefix(word, prefix));
+}
+
+absl::StatusOr<int64_t> GetSize(const absl::Flag<std::string>& flag) {
+  const std::optional<int64_t> size = ParseSize(absl::GetFlag(flag));
+  if (size > 0) return *size;
+  return BadFlag(absl::GetFlagReflectionHandle(flag).Name(),
+                 "needs a size, such as 512M or 8G");
+}
+
+absl::StatusOr<terms::Defaults> GetDefaults() {
+  terms::Defaults defaults{
+      .memory_bytes = sysconf(_SC_PHYS_PAGES) / 4 * 3 * sysconf(_SC_PAGESIZE),
+      .processes = absl::GetFlag(FLAGS_default_process_limit)};
+  if (!v1::Access_Parse(GetEnumName(FLAGS_default_access, "ACCESS_"),
+                        &defaults.access) ||
+      defaults.access == v1::ACCESS_UNSPECIFIED) {
+    return BadFlag("default_access", "must be workspace, read-only or full");
+  }
+  if (!v1::NetworkMode_Parse(
+          GetEnumName(FLAGS_default_network, "NETWORK_MODE_"),
+          &defaults.network) ||
+      defaults.network == v1::NETWORK_MODE_UNSPECIFIED) {
+    return BadFlag("default_network", "must be public, listed, none or host");
+  }
+  if (!absl::GetFlag(FLAGS_default_memory_limit).empty()) {
+    ASSIGN_OR_RETURN(defaults.memory_bytes,
+                     GetSize(FLAGS_default_memory_limit));
+  }
+  if (defaults.processes < 1) {
+    return BadFlag("default_process_limit", "must be at least 1");
+  }
+  ASSIGN_OR_RETURN(defaults.output_bytes, GetSize(FLAGS_default_output_limit));
+  return defaults;
+}
+
 absl::StatusOr<jobs::Limits> GetJobLimits() {
   const jobs::Limits limits{absl::GetFlag(FLAGS_max_jobs),
                             absl::GetFlag(FLAGS_max_wake_chain)};
@@ -410,6 +468,7 @@ absl::StatusOr<Settings> GetSettings() {
   ASSIGN_OR_RETURN(settings.cluster, GetCluster());
   ASSIGN_OR_RETURN(settings.policy, GetPolicy());
   RETURN_IF_ERROR(GetSandboxAdditions(settings));
+  ASSIGN_OR_RETURN(settings.defaults, GetDefaults());
   ASSIGN_OR_RETURN(settings.job_limits, GetJobLimits());
   ASSIGN_OR_RETURN(settings.webhooks, GetWebhooks(settings.data_dir));
   ASSIGN_OR_RETURN(settings.backends, GetBackends());

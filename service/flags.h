@@ -13,6 +13,7 @@
 #include "service/jobs/limits.h"
 #include "service/rpc/listener.h"
 #include "service/sessions/policy.h"
+#include "service/terms/defaults.h"
 #include "service/webhooks/options.h"
 
 namespace grokd {
@@ -28,6 +29,7 @@ struct Settings {
   Path tokens_file;
   sessions::Policy policy;
   jobs::Limits job_limits;
+  terms::Defaults defaults;
   webhooks::Options webhooks;
   std::vector<Path> sandbox_read;
   std::vector<Path> sandbox_write;

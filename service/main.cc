@@ -251,6 +251,7 @@ class Service {
     loop.Spawn(
         core_.sessions.housekeeper().Run(settings_.retention, draining_));
     loop.Spawn(core_.jobs.KeepHouse(settings_.retention));
+    loop.Spawn(runtime_.secrets->KeepHouse(draining_));
     loop.Spawn(core_.goals.KeepTime(draining_));
     schedules::Scheduler& scheduler = core_.schedules.scheduler();
     loop.Spawn(scheduler.KeepHouse(settings_.retention, draining_));
@@ -325,8 +326,9 @@ absl::Status Main(int argc, char** argv) {
   process::KeeperSupervisor supervisor(loop, keeper, installation.Relays());
   grok::Cli cli(loop, supervisor, std::move(installation));
   absl::Status status =
-      Service(settings, {loop, *store, events, supervisor, cli}, data.path,
-              lease.get())
+      Service(settings,
+              {loop, *store, events, supervisor, cli, settings.defaults},
+              data.path, lease.get())
           .Run();
   // The database went away while the service was starting.
   if (store::IsOutage(status)) cluster::StartOver(command, status);

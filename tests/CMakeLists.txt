@@ -35,6 +35,7 @@ grokd_test(cluster test_databases test_world)
 grokd_test(webhooks)
 
 grokd_test(process)
+target_sources(process_test PRIVATE ${PROJECT_SOURCE_DIR}/service/process/keeper/masker.cc)
 add_executable(stand_in process/stand_in.cc)
 add_dependencies(process_test stand_in grokd-keeper)
 target_compile_definitions(process_test PRIVATE GROKD_STAND_IN="$<TARGET_FILE:stand_in>"

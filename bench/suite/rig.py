@@ -134,7 +134,8 @@ class Rig:
         directory = self.directory / self.new_name()
         directory.mkdir()
         environment = environment or {"PATH": os.environ["PATH"], "HOME": str(directory)}
-        service = Service(directory, environment, **{"grok": EMITTER, **flags}).start()
+        usual = {"grok": EMITTER, "default_output_limit": "1T"}
+        service = Service(directory, environment, **(usual | flags)).start()
         try:
             yield service
         finally:

@@ -27,6 +27,10 @@ absl::Status CheckDefinition(const v1::SetGoalRequest& request) {
   const absl::string_view misplaced =
       terms::FindMisplaced(request.options(), terms::kInGoals);
   if (misplaced.empty()) return absl::OkStatus();
+  if (misplaced == "secrets") {
+    return InvalidField("options",
+                        "cannot have secrets, since a goal is stored");
+  }
   return InvalidField(absl::StrCat("options.", misplaced),
                       "does not apply to a goal's turns; leave it out");
 }

@@ -402,7 +402,9 @@ absl::Status Driver::StartCheck(Transaction& transaction, GoalRow& row) {
   const terms::TurnSpec settings = SettingsOf(transaction, row);
   ASSIGN_OR_RETURN(
       const terms::Resolution round,
-      terms::Resolve(row.options, {.session = &settings, .sets_terms = false}));
+      terms::Resolve(row.options, {.session = &settings,
+                                   .sets_terms = false,
+                                   .defaults = sessions_.defaults()}));
   v1::StartJobRequest request;
   request.set_command(goal.check_command());
   request.set_session_id(goal.session_id());

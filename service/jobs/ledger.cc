@@ -32,41 +32,44 @@ v1::Job NewJob(const v1::StartJobRequest& request, const Requester& requester,
   job.set_cwd(request.cwd());
   job.set_session_id(request.session_id());
   job.set_caller(requester.name);
-  job.set_access(v1::ACCESS_FULL);
   job.set_notify(request.notify() == v1::NOTIFY_MANUAL ? v1::NOTIFY_MANUAL
                                                        : v1::NOTIFY_ON_EXIT);
   *job.mutable_start_time() = ToProto(now);
   return job;
 }
 
-absl::Status CheckAccess(const v1::Job& job, const v1::Session& session) {
-  if (job.access() == v1::ACCESS_READ_ONLY) {
-    return Error(reason::kOutsideScope, "a read-only turn cannot start a job");
+// Returns the terms that the job has unless its request names others.
+absl::StatusOr<terms::TurnSpec> JoinSession(store::Snapshot& snapshot,
+                                            const Requester& requester,
+                                            const store::SessionRow& session,
+                                            const terms::Defaults& defaults,
+                                            JobRow& row) {
+  row.session = session.key;
+  if (row.job.cwd().empty()) row.job.set_cwd(session.session.cwd());
+  if (const auto& agent = requester.agent) {
+    if (agent->inherited.access() == v1::ACCESS_READ_ONLY) {
+      return Error(reason::kOutsideScope,
+                   "a read-only turn cannot start a job");
+    }
+    row.job.set_turn(agent->turn);
+    return row.inherited = agent->inherited;
   }
-  if (job.access() == v1::ACCESS_WORKSPACE &&
-      !IsWithin(job.cwd(), session.cwd())) {
-    return Error(reason::kOutsideScope,
-                 absl::StrCat("cwd must be within ", session.cwd(),
-                              ", as this turn is confined to it"));
-  }
-  return absl::OkStatus();
+  terms::TurnSpec settings = sessions::GetSettings(snapshot, session);
+  row.inherited = terms::Inherited(settings);
+  terms::FillDefaults(row.inherited, defaults);
+  return settings;
 }
 
-absl::Status JoinSession(store::Snapshot& snapshot, const Requester& requester,
-                         const store::SessionRow& session, JobRow& row) {
-  v1::Job& job = row.job;
-  row.session = session.key;
-  if (job.cwd().empty()) job.set_cwd(session.session.cwd());
-  if (const auto& agent = requester.agent) {
-    row.inherited = agent->inherited;
-    job.set_turn(agent->turn);
-    job.set_access(agent->inherited.access());
-  } else {
-    terms::TurnSpec settings = sessions::GetSettings(snapshot, session);
-    terms::FillDefaults(settings);
-    row.inherited = terms::Inherited(settings);
+absl::Status CheckPlace(const turns::Runtime& runtime, const v1::Job& job,
+                        const terms::TurnSpec& spec) {
+  if (!sandbox::IsConfined(spec.access())) return absl::OkStatus();
+  if (!IsWithin(job.cwd(), spec.cwd())) {
+    return Error(reason::kOutsideScope,
+                 absl::StrCat("cwd must be within ", spec.cwd(),
+                              ", as this job is confined to it"));
   }
-  return CheckAccess(job, session.session);
+  return runtime.sandbox.CheckConfinable(runtime.directories, spec.cwd(),
+                                         spec.access());
 }
 
 }  // namespace
@@ -78,13 +81,15 @@ absl::StatusOr<JobRow> Ledger::Admit(Transaction& transaction,
   JobRow row{.job = NewJob(request, requester, transaction.now()),
              .fingerprint = std::move(admission.fingerprint)};
   Path session_cwd;
+  terms::TurnSpec base;
   if (!request.session_id().empty()) {
     ASSIGN_OR_RETURN(
         const store::SessionRow session,
         sessions::RequireSession(transaction, request.session_id()));
     RETURN_IF_ERROR(
         sessions::CheckHost(transaction, session.session, request.host()));
-    RETURN_IF_ERROR(JoinSession(transaction, requester, session, row));
+    ASSIGN_OR_RETURN(base, JoinSession(transaction, requester, session,
+                                       runtime_.defaults, row));
     session_cwd = session.session.cwd();
     if (row.job.notify() == v1::NOTIFY_ON_EXIT) {
       row.wake = admission.is_awaited ? Wake::kForeground : Wake::kBackground;
@@ -95,6 +100,12 @@ absl::StatusOr<JobRow> Ledger::Admit(Transaction& transaction,
       !IsWithin(row.job.cwd(), session_cwd)) {
     RETURN_IF_ERROR(runtime_.directories.CheckRoots(row.job.cwd()));
   }
+  ASSIGN_OR_RETURN(terms::TurnSpec spec,
+                   terms::ResolveJob(request, base, requester.agent.has_value(),
+                                     runtime_.defaults));
+  spec.set_cwd(session_cwd.empty() ? row.job.cwd() : session_cwd.native());
+  RETURN_IF_ERROR(CheckPlace(runtime_, row.job, spec));
+  row.job.set_access(spec.access());
   if (store::CountRunningJobs(transaction) >= limits_.max_running) {
     return Error(reason::kTooManyJobs,
                  absl::StrCat(limits_.max_running,
@@ -109,8 +120,10 @@ absl::StatusOr<JobRow> Ledger::Admit(Transaction& transaction,
   const absl::Duration timeout = request.has_timeout()
                                      ? FromProto(request.timeout())
                                      : absl::InfiniteDuration();
-  transaction.OnCommit([this, job = row.job, timeout] {
-    running_.Launch(job, timeout, recorder());
+  const process::Environment secrets(request.secrets().begin(),
+                                     request.secrets().end());
+  transaction.OnCommit([this, job = row.job, spec, secrets, timeout] {
+    running_.Launch(job, spec, secrets, timeout, recorder());
   });
   return row;
 }

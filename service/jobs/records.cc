@@ -12,6 +12,7 @@
 #include "service/events/life_cycle.h"
 #include "service/process/job_output.h"
 #include "service/process/supervisor.h"
+#include "service/turns/enforcement.h"
 
 namespace grokd::jobs {
 namespace {
@@ -120,6 +121,12 @@ void Conclude(const Path& folder, const std::optional<EndReason>& reason,
     return;
   }
   const Exit& exit = ending->exit;
+  if (const auto breach = turns::FindBreach(folder)) {
+    job.set_stop_reason(breach->reason);
+    job.set_error(breach->message);
+    End(job, v1::JOB_STATE_FAILED, absl::FromUnixMicros(ending->end_micros));
+    return;
+  }
   if (exit.kind == Exit::Kind::kExited) {
     job.set_exit_code(exit.code);
   } else if (exit.kind == Exit::Kind::kSignaled) {

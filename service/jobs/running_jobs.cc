@@ -9,6 +9,7 @@
 #include "service/sandbox/blocked.h"
 #include "service/sandbox/git_guard.h"
 #include "service/store/tables/session_table.h"
+#include "service/turns/enforcement.h"
 
 namespace grokd::jobs {
 namespace {
@@ -20,12 +21,15 @@ constexpr absl::Duration kPidRecheck = absl::Microseconds(300);
 absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
                                                 const Machine& machine,
                                                 const v1::Job& job,
-                                                const sandbox::Work& work) {
+                                                const sandbox::Work& work,
+                                                process::KeeperOptions keeper) {
   RETURN_IF_ERROR(runtime.directories.Prepare(job.cwd()));
   // Agents write for bash, which is what their own shell tool runs.
   const Path shell = Exists("/bin/bash") ? "/bin/bash" : "/bin/sh";
   process::Command command{.argv = {shell, "-c", "--", job.command()},
-                           .directory = job.cwd()};
+                           .directory = job.cwd(),
+                           .keeper = std::move(keeper)};
+  turns::ExportVariables(command);
   ASSIGN_OR_RETURN(command.environment, machine.shell_environment());
   command.environment["PWD"] = job.cwd();
   if (!sandbox::IsConfined(job.access())) return command;
@@ -82,9 +86,12 @@ std::vector<v1::Event> LeaveSandbox(const sandbox::Policy& policy,
 
 }  // namespace
 
-void RunningJobs::Launch(v1::Job job, absl::Duration timeout, Record record) {
+void RunningJobs::Launch(v1::Job job, terms::TurnSpec spec,
+                         process::Environment secrets, absl::Duration timeout,
+                         Record record) {
   LogInfo("job_started", {{"job", job.job_id()}, {"caller", job.caller()}});
-  runtime_.loop.Spawn(Start(Add(std::move(job), std::move(record)), timeout));
+  runtime_.loop.Spawn(Start(Add(std::move(job), std::move(record)),
+                            std::move(spec), std::move(secrets), timeout));
 }
 
 absl::Status RunningJobs::Adopt(v1::Job job, Record record) {
@@ -163,13 +170,22 @@ RunningJobs::Shared RunningJobs::Add(v1::Job job, Record record) {
   return running;
 }
 
-Task<> RunningJobs::Start(Shared running, absl::Duration timeout) {
+Task<> RunningJobs::Start(Shared running, terms::TurnSpec spec,
+                          process::Environment secrets,
+                          absl::Duration timeout) {
   v1::Job& job = running->job;
   const absl::StatusOr<sandbox::Work> work = co_await FindWork(runtime_, job);
+  process::KeeperOptions keeper = turns::ToKeeperOptions(spec);
+  const absl::Status given =
+      runtime_.secrets->GiveTo(keeper, spec, job.session_id());
+  // Of two values for one name, the request's stays.
+  secrets.merge(keeper.secrets);
+  keeper.secrets = std::move(secrets);
   const absl::StatusOr<process::Command> command =
-      co_await runtime_.loop.Offload([&] {
-        return work.ok() ? PrepareCommand(runtime_, machine_, job, *work)
-                         : work.status();
+      co_await runtime_.loop.Offload([&]() -> absl::StatusOr<process::Command> {
+        RETURN_IF_ERROR(given);
+        RETURN_IF_ERROR(work.status());
+        return PrepareCommand(runtime_, machine_, job, *work, std::move(keeper));
       });
   auto tree = command.ok()
                   ? runtime_.supervisor.StartDetached(

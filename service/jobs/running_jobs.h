@@ -42,8 +42,11 @@ class RunningJobs {
   RunningJobs(const turns::Runtime& runtime, Machine machine)
       : runtime_(runtime), machine_(std::move(machine)) {}
 
-  // Runs a job whose start is on disk. An infinite `timeout` is none.
-  void Launch(v1::Job job, absl::Duration timeout, Record record);
+  // Runs a job whose start is on disk. `spec` has its terms, and as `cwd` the
+  // directory that confines it: its session's, or else its own. `secrets` are
+  // those of its request. An infinite `timeout` is none.
+  void Launch(v1::Job job, terms::TurnSpec spec, process::Environment secrets,
+              absl::Duration timeout, Record record);
 
   // Follows a job that an earlier service launched. One whose folder is missing
   // is found to be lost.
@@ -94,7 +97,8 @@ class RunningJobs {
   using Shared = std::shared_ptr<Running>;
 
   Shared Add(v1::Job job, Record record);
-  Task<> Start(Shared running, absl::Duration timeout);
+  Task<> Start(Shared running, terms::TurnSpec spec,
+               process::Environment secrets, absl::Duration timeout);
   Task<> Resume(Shared running);
   Task<> SaveReasonAndCancel(std::string job_id, EndReason reason);
   Task<> Follow(Shared running);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "service/base/digest.h"
 #include "service/events/life_cycle.h"
 #include "service/jobs/chain.h"
 #include "service/jobs/records.h"
@@ -36,8 +37,7 @@ std::vector<JobRow> NextDue(store::Snapshot& snapshot, SessionKey session) {
   for (JobRow& row : store::ListWakingJobs(snapshot, session)) {
     if (row.wake != store::Wake::kBackground || IsRunning(row.job)) continue;
     if (due.empty() || (due.front().job.turn() == row.job.turn() &&
-                        due.front().inherited.SerializeAsString() ==
-                            row.inherited.SerializeAsString())) {
+                        Digest(due.front().inherited) == Digest(row.inherited))) {
       due.push_back(std::move(row));
     }
     if (due.size() == kMaxJobsInOneWakeUp) break;

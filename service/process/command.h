@@ -1,15 +1,13 @@
 #ifndef SERVICE_PROCESS_COMMAND_H_
 #define SERVICE_PROCESS_COMMAND_H_
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "service/base/files.h"
+#include "service/process/keeper_options.h"
 
 namespace grokd::process {
-
-using Environment = std::map<std::string, std::string>;
 
 // A program to run.
 struct Command {
@@ -21,6 +19,7 @@ struct Command {
   bool is_interactive = false;
   // The shell that its keeper stands in for, if any: see kShellFolder.
   Path shell;
+  KeeperOptions keeper;
 };
 
 }  // namespace grokd::process

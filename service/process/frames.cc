@@ -8,11 +8,6 @@
 namespace grokd::process {
 namespace {
 
-struct Header {
-  FrameType type{};
-  uint32_t size = 0;
-};
-
 // Empties a buffer, and frees one that an unusual message has made large.
 void Reset(std::string& buffer) {
   if (buffer.capacity() > 4 * kReadBytes) std::string().swap(buffer);
@@ -23,7 +18,8 @@ void Reset(std::string& buffer) {
 
 void Outbox::AddFrame(FrameType type, std::string_view head,
                       std::string_view rest) {
-  Add(BytesOf(Header{type, static_cast<uint32_t>(head.size() + rest.size())}));
+  Add(BytesOf(
+      FrameHeader{type, static_cast<uint32_t>(head.size() + rest.size())}));
   Add(head);
   Add(rest);
 }
@@ -48,7 +44,7 @@ bool Inbox::Read(int fd, const Sink& sink) {
   std::string_view bytes = continues ? partial_ : *read;
   while (true) {
     std::string_view rest = bytes;
-    const std::optional<Header> header = TakeRecord<Header>(rest);
+    const std::optional<FrameHeader> header = TakeRecord<FrameHeader>(rest);
     if (header && header->size > max_frame_bytes_) return false;
     if (!header || rest.size() < header->size) break;
     sink(header->type, rest.substr(0, header->size));

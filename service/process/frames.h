@@ -16,6 +16,11 @@
 
 namespace grokd::process {
 
+struct FrameHeader {
+  FrameType type{};
+  uint32_t size = 0;
+};
+
 template <typename Record>
 std::string_view BytesOf(const Record& record) {
   return {reinterpret_cast<const char*>(&record), sizeof record};

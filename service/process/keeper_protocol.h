@@ -24,6 +24,7 @@ inline constexpr int32_t kProtocolVersion = 2;
 inline constexpr int kControlFd = 3;
 inline constexpr int kFolderFd = 4;
 inline constexpr int kListenerFd = 5;  // Only a relay.
+inline constexpr int kOptionsFd = 6;   // See keeper_options.h.
 
 // The keeper has this FIFO open from its first moment to its last, which makes
 // it a lock: it can be opened for writing only while the keeper lives, and it
@@ -51,6 +52,25 @@ struct Exit {
   bool succeeded() const { return kind == Kind::kExited && code == 0; }
 };
 
+// The most that a tree may use.
+struct Limits {
+  int64_t memory_bytes = INT64_MAX;
+  int64_t processes = INT64_MAX;
+  int64_t output_bytes = INT64_MAX;
+};
+
+// A limit that a tree has passed. The numbers are part of the protocol.
+struct Breach {
+  enum class Kind : int64_t { kMemory = 1, kProcesses = 2, kOutput = 3 };
+
+  Kind kind = Kind::kMemory;
+  int64_t limit = 0;
+};
+
+// The Breach for which the keeper ended the tree, if it did. It is written
+// before the end is reported.
+inline constexpr const char* kBreachFile = "breach";
+
 // The rest concerns relays.
 
 // The relay's pid. It is written before the program starts, so a folder with
@@ -73,6 +93,8 @@ inline constexpr const char* kRealShellFile = "real";
 // The keeper's file can be replaced during a turn, and so the name has the
 // version: a shell that speaks another finds no socket.
 inline constexpr const char* kShellSocketFile = "socket-2";
+// If this exists, the relay greets each command with a kOptions.
+inline constexpr const char* kHasOptionsFile = "has-options";
 
 // This has a job's folder for each command of that shell, named by the pid that
 // the program knows the command by. Its kCommandFile has the text.
@@ -99,6 +121,9 @@ enum class FrameType : uint32_t {
   // From a command's keeper. It also sends and takes an empty kDetach, and
   // takes an empty kEnd.
   kCommand = 11,  // The pid, and the text.
+
+  kNewTurn = 12,  // From a service: output is counted from zero again.
+  kOptions = 13,  // To a command's keeper: see keeper_options.h.
 };
 
 struct Hello {

@@ -39,6 +39,7 @@ class RelayedChild final : public Child,
   void SaveNote(std::string note, int64_t stored_bytes) override;
   const std::string& note() const override { return note_; }
   void DetachCommand(pid_t pid) override;
+  void ResetOutputCount() override { Send(FrameType::kNewTurn); }
   void End(Reach reach) override;
   void Release() override;
   bool HasUnreadInput() const override { return has_unread_input_; }

@@ -88,13 +88,17 @@ absl::StatusOr<pid_t> SpawnKeeper(KeeperStart start, const Command& command) {
   if (!nothing.valid()) return SystemError("/dev/null");
   // A relay makes a pipe of any input that is not a file.
   Fd input;
-  if (start.listener.valid() && !command.is_interactive) {
+  if (start.listener.valid() ? !command.is_interactive
+                             : !command.input.empty()) {
     ASSIGN_OR_RETURN(input, MakeInputFile(command.input));
   }
   std::vector<int> descriptors = {(input.valid() ? input : nothing).get(),
                                   nothing.get(), nothing.get(),
                                   start.control.get(), start.folder.get()};
-  if (start.listener.valid()) descriptors.push_back(start.listener.get());
+  descriptors.push_back(
+      (start.listener.valid() ? start.listener : nothing).get());
+  ASSIGN_OR_RETURN(const Fd options, MakeInputFile(command.keeper.Encode()));
+  descriptors.push_back(options.get());
   std::vector<std::string> argv = std::move(start.arguments);
   argv.push_back(command.directory);
   argv.insert(argv.end(), command.argv.begin(), command.argv.end());

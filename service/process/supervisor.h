@@ -53,6 +53,9 @@ class Child {
   // to which it then seems to have been hung up.
   virtual void DetachCommand(pid_t pid) = 0;
 
+  // Starts the count towards its limit of output again.
+  virtual void ResetOutputCount() = 0;
+
   // Ends the tree. It is gone within 2 seconds, whatever it does. A program
   // that exits by itself takes with it all but its detached commands.
   virtual void End(Reach reach) = 0;

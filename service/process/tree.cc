@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <set>
 #include <string>
 
 #include "service/base/fd.h"
@@ -62,6 +63,20 @@ void SignalTree(pid_t root, int signal) {
     const std::vector<pid_t> children = ChildrenOf(pid);
     pending.insert(pending.end(), children.begin(), children.end());
     kill(pid, signal);
+  }
+}
+
+void KillDescendants(pid_t keeper) {
+  std::vector<pid_t> pending = ChildrenOf(keeper);
+  std::set<pid_t> groups = {getpgrp()};
+  while (!pending.empty()) {
+    const pid_t pid = pending.back();
+    pending.pop_back();
+    const std::vector<pid_t> children = ChildrenOf(pid);
+    pending.insert(pending.end(), children.begin(), children.end());
+    const pid_t group = getpgid(pid);
+    if (group > 1 && groups.insert(group).second) kill(-group, SIGKILL);
+    kill(pid, SIGKILL);
   }
 }
 

@@ -19,6 +19,10 @@ std::vector<pid_t> DescendantsOf(pid_t root);
 // can be missed, so a subreaper repeats this until it has no child.
 void SignalTree(pid_t root, int signal);
 
+// Kills all that descends from a keeper, group by group, which a fork bomb
+// cannot outrun. A keeper's tree shares no group with anything else.
+void KillDescendants(pid_t keeper);
+
 }  // namespace grokd::process
 
 #endif  // SERVICE_PROCESS_TREE_H_

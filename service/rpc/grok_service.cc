@@ -151,7 +151,12 @@ void AddGrokService(Methods& methods, Sessions& sessions,
   add("DeleteSession", Command(kWrite, sessions, DeleteSession));
   add("Status", ForAgentsToo(AtOwner(Command(kRead, sessions, Status))));
   add("ListSessions",
-      Query<v1::ListSessionsRequest>(store, sessions::ListSessions));
+      Query<v1::ListSessionsRequest>(
+          store, [&sessions](store::Snapshot& snapshot,
+                             const v1::ListSessionsRequest& request) {
+            return sessions::ListSessions(snapshot, request,
+                                          sessions.defaults());
+          }));
   add("ListTurns",
       ForAgentsToo(Query<v1::ListTurnsRequest>(store, sessions::ListTurns)));
   add("ReadPayload", ForAgentsToo(Command(kRead, payloads, ReadPayload)));

@@ -34,6 +34,7 @@ absl::Status CheckStartJob(const v1::StartJobRequest& request) {
     return InvalidField("cwd", "or session_id is required");
   }
   RETURN_IF_ERROR(CheckDirectory(request.cwd()));
+  RETURN_IF_ERROR(CheckJobTerms(request));
   RETURN_IF_ERROR(CheckName("request_id", request.request_id()));
   RETURN_IF_ERROR(CheckAtMost("yield_after", request.yield_after(), kMaxYield));
   return CheckTimeout("timeout", request.has_timeout(), request.timeout());

@@ -15,6 +15,7 @@
 #include "service/base/status_macros.h"
 #include "service/base/text.h"
 #include "service/base/times.h"
+#include "service/terms/hosts.h"
 #include "service/terms/rules.h"
 
 namespace grokd::rpc {
@@ -34,6 +35,14 @@ constexpr size_t kMaxRuleBytes = 1024;
 constexpr size_t kMaxLabels = 64;
 constexpr size_t kMaxLabelKeyBytes = 128;
 constexpr size_t kMaxLabelValueBytes = 1024;
+constexpr int kMaxAllowedHosts = 256;
+constexpr size_t kMaxVariables = 128;
+constexpr size_t kMaxVariableNameBytes = 128;
+constexpr size_t kMaxVariablesBytes = 64 << 10;
+// Masking a shorter one would garble ordinary output, and show what it is.
+constexpr size_t kMinSecretBytes = 4;
+
+using Variables = google::protobuf::Map<std::string, std::string>;
 
 bool IsNegative(const Message& message, const FieldDescriptor& field) {
   const auto& reflection = *message.GetReflection();
@@ -113,7 +122,82 @@ absl::Status CheckLabels(const v1::RunRequest& request) {
   return absl::OkStatus();
 }
 
+absl::Status CheckNetwork(const v1::Network& network) {
+  RETURN_IF_ERROR(CheckFields(network));
+  if (network.allowed_hosts().empty()) return absl::OkStatus();
+  if (network.mode() == v1::NETWORK_MODE_HOST ||
+      network.mode() == v1::NETWORK_MODE_NONE) {
+    return InvalidField("network.allowed_hosts",
+                        "goes only with NETWORK_MODE_LISTED or _PUBLIC");
+  }
+  if (network.allowed_hosts_size() > kMaxAllowedHosts) {
+    return InvalidField("network.allowed_hosts", "has more than 256 entries");
+  }
+  for (const std::string& host : network.allowed_hosts()) {
+    RETURN_IF_ERROR(terms::CheckAllowedHost(host));
+  }
+  return absl::OkStatus();
+}
+
+bool IsVariableName(absl::string_view name) {
+  return !name.empty() && name.size() <= kMaxVariableNameBytes &&
+         !absl::ascii_isdigit(name.front()) &&
+         std::ranges::all_of(
+             name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+}
+
+// A bad name is not quoted, since it may be a misplaced secret.
+absl::Status CheckVariables(absl::string_view field,
+                            const Variables& variables) {
+  if (variables.size() > kMaxVariables) {
+    return InvalidField(field, "has more than 128 entries");
+  }
+  size_t bytes = 0;
+  for (const auto& [name, value] : variables) {
+    if (!IsVariableName(name)) {
+      return InvalidField(field,
+                          "needs names of 1 to 128 letters, digits and "
+                          "underscores, with no digit first");
+    }
+    if (name.starts_with("GROKD_")) {
+      return InvalidField(
+          field, absl::StrCat("has ", name, ", and GROKD_ is the service's"));
+    }
+    if (absl::StrContains(value, '\0')) {
+      return InvalidField(field, absl::StrCat("has a NUL in ", name));
+    }
+    bytes += name.size() + value.size();
+  }
+  if (bytes <= kMaxVariablesBytes) return absl::OkStatus();
+  return InvalidField(field, "is over the limit of 64 KiB");
+}
+
+// What a turn's request and a job's have in common.
+template <typename Request>
+absl::Status CheckSharedTerms(const Request& request) {
+  RETURN_IF_ERROR(CheckNetwork(request.network()));
+  RETURN_IF_ERROR(CheckFields(request.limits()));
+  RETURN_IF_ERROR(CheckVariables("env", request.env()));
+  RETURN_IF_ERROR(CheckVariables("secrets", request.secrets()));
+  for (const auto& [name, value] : request.secrets()) {
+    if (value.size() < kMinSecretBytes) {
+      return InvalidField("secrets",
+                          absl::StrCat("has ", name, ", whose value is under ",
+                                       "the 4 bytes that masking needs"));
+    }
+    if (request.env().contains(name)) {
+      return InvalidField("secrets",
+                          absl::StrCat("has ", name, ", which is in env too"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status CheckJobTerms(const v1::StartJobRequest& request) {
+  return CheckSharedTerms(request);
+}
 
 absl::Status CheckFields(const Message& request) {
   const auto& reflection = *request.GetReflection();
@@ -184,6 +268,7 @@ absl::Status NormalizeRunRequest(v1::RunRequest& request) {
   RETURN_IF_ERROR(CheckName("agent", request.agent()));
   RETURN_IF_ERROR(CheckDirectory(request.cwd()));
   RETURN_IF_ERROR(CheckLabels(request));
+  RETURN_IF_ERROR(CheckSharedTerms(request));
   RETURN_IF_ERROR(
       CheckTimeout("timeout", request.has_timeout(), request.timeout()));
   RETURN_IF_ERROR(CheckTimeout("idle_timeout", request.has_idle_timeout(),

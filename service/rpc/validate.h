@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "google/protobuf/message.h"
 #include "grokd/v1/grok_service.pb.h"
+#include "grokd/v1/job_service.pb.h"
 
 namespace grokd::rpc {
 
@@ -28,6 +29,9 @@ absl::Status CheckTimeout(absl::string_view field, bool is_set,
 
 // Refuses a shell command that no job could run.
 absl::Status CheckCommand(absl::string_view field, absl::string_view command);
+
+// Checks a job's `network`, `limits`, `env` and `secrets`.
+absl::Status CheckJobTerms(const v1::StartJobRequest& request);
 
 // Checks a turn's request, and replaces its `messages` with a `prompt`.
 absl::Status NormalizeRunRequest(v1::RunRequest& request);

@@ -33,6 +33,10 @@ absl::Status CheckTaskOptions(const v1::RunRequest& options) {
   const absl::string_view misplaced =
       terms::FindMisplaced(options, terms::kInSchedules);
   if (misplaced.empty()) return absl::OkStatus();
+  if (misplaced == "secrets") {
+    return InvalidField("options",
+                        "cannot have secrets, since a schedule is stored");
+  }
   const bool is_in_schedule = v1::Schedule::descriptor()->FindFieldByName(
                                   std::string(misplaced)) != nullptr;
   return InvalidField(

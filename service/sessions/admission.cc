@@ -60,8 +60,8 @@ absl::StatusOr<Admitted> Admit(Transaction& transaction,
   const bool is_caller = origin.kind == Origin::Kind::kCaller;
   const bool is_cwd_named =
       !session && !request.cwd().empty() && !origin.shares_directory;
-  terms::Context context{.ceiling =
-                             origin.ceiling ? &*origin.ceiling : nullptr};
+  terms::Context context{.ceiling = origin.ceiling ? &*origin.ceiling : nullptr,
+                         .defaults = runtime.defaults};
   store::TermsRow stored;
   if (session) {
     stored = store::GetTerms(transaction, session->key);

@@ -77,6 +77,8 @@ std::string Fingerprint(const Request& request) {
   // How long a call waits is no part of the work.
   Request work = request;
   work.clear_yield_after();
+  // A stored digest of a secret would let guesses at it be checked.
+  for (auto& secret : *work.mutable_secrets()) secret.second.clear();
   return Digest(work);
 }
 

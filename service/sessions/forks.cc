@@ -47,7 +47,8 @@ absl::StatusOr<Plan> BeginFork(Transaction& transaction,
 
 absl::StatusOr<v1::Session> FinishFork(Transaction& transaction,
                                        const Plan& plan,
-                                       const std::string& session_id) {
+                                       const std::string& session_id,
+                                       const terms::Defaults& defaults) {
   RETURN_IF_ERROR(CheckUnused(transaction, session_id));
   store::ForgetDiscarded(transaction, plan.copy.key);
   const SessionRow source = store::GetSession(transaction, plan.source.key);
@@ -60,7 +61,7 @@ absl::StatusOr<v1::Session> FinishFork(Transaction& transaction,
     store::SetLabel(transaction, fork, key, value);
   }
   store::SaveSession(transaction, fork);
-  *fork.session.mutable_terms() = terms::Describe(settings.spec);
+  *fork.session.mutable_terms() = terms::Describe(settings.spec, defaults);
   return std::move(fork.session);
 }
 
@@ -82,7 +83,8 @@ Task<absl::StatusOr<v1::Session>> ForkMarkedSession(
   absl::StatusOr<v1::Session> fork;
   if (copied.ok()) {
     fork = co_await runtime.store.Write([&](Transaction& transaction) {
-      return FinishFork(transaction, plan, request.new_session_id());
+      return FinishFork(transaction, plan, request.new_session_id(),
+                        runtime.defaults);
     });
   } else {
     fork = copied;

@@ -153,7 +153,7 @@ void Ledger::StartQueued(Transaction& transaction,
     terms::TurnSpec spec = store::TakeQueued(transaction, *key);
     // An earlier version may have queued it, without the defaults.
     spec.DiscardUnknownFields();
-    terms::FillDefaults(spec);
+    terms::FillDefaults(spec, runtime_.defaults);
     Begin(transaction, row, turn, std::move(spec), cli_version);
   }
 }

@@ -83,6 +83,7 @@ class Ledger {
                       const store::SessionRow& row);
 
   const Policy& policy() const { return policy_; }
+  const terms::Defaults& defaults() const { return runtime_.defaults; }
 
   // The rest is for the loop.
 

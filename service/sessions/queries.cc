@@ -45,21 +45,23 @@ absl::StatusOr<events::LogHead> ReadHead(Snapshot& snapshot, store::LogKey log,
 }  // namespace
 
 absl::StatusOr<v1::StatusResponse> GetStatus(Snapshot& snapshot,
-                                             const v1::StatusRequest& request) {
+                                             const v1::StatusRequest& request,
+                                             const terms::Defaults& defaults) {
   ASSIGN_OR_RETURN(SessionRow row,
                    RequireSession(snapshot, request.session_id()));
   v1::StatusResponse response;
   if (auto turn = RequireTurn(snapshot, row, 0); turn.ok()) {
     *response.mutable_last_turn() = *std::move(turn);
   }
-  v1::Terms terms = terms::Describe(GetSettings(snapshot, row));
+  v1::Terms terms = terms::Describe(GetSettings(snapshot, row), defaults);
   *response.mutable_session() = std::move(row.session);
   *response.mutable_session()->mutable_terms() = std::move(terms);
   return response;
 }
 
 absl::StatusOr<v1::ListSessionsResponse> ListSessions(
-    Snapshot& snapshot, const v1::ListSessionsRequest& request) {
+    Snapshot& snapshot, const v1::ListSessionsRequest& request,
+    const terms::Defaults& defaults) {
   ASSIGN_OR_RETURN(Pager pager, Pager::Open(request.page_size(),
                                             request.page_token(), INT64_MAX));
   if (!request.cwd().empty() && !request.cwd().starts_with('/')) {
@@ -74,7 +76,8 @@ absl::StatusOr<v1::ListSessionsResponse> ListSessions(
   store::ScanSessions(snapshot, filter, pager.position(),
                       [&](SessionRow row, terms::TurnSpec stored) {
                         *row.session.mutable_terms() = terms::Describe(
-                            SettingsOf(row.session, std::move(stored)));
+                            SettingsOf(row.session, std::move(stored)),
+                            defaults);
                         if (!pager.Admit(row.key, row.session)) return false;
                         *response.add_sessions() = std::move(row.session);
                         return true;

@@ -11,14 +11,17 @@
 #include "service/events/event_log.h"
 #include "service/events/subscription.h"
 #include "service/store/store.h"
+#include "service/terms/defaults.h"
 
 namespace grokd::sessions {
 
 absl::StatusOr<v1::StatusResponse> GetStatus(store::Snapshot& snapshot,
-                                             const v1::StatusRequest& request);
+                                             const v1::StatusRequest& request,
+                                             const terms::Defaults& defaults);
 
 absl::StatusOr<v1::ListSessionsResponse> ListSessions(
-    store::Snapshot& snapshot, const v1::ListSessionsRequest& request);
+    store::Snapshot& snapshot, const v1::ListSessionsRequest& request,
+    const terms::Defaults& defaults);
 
 absl::StatusOr<v1::ListTurnsResponse> ListTurns(
     store::Snapshot& snapshot, const v1::ListTurnsRequest& request);

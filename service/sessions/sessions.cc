@@ -42,6 +42,7 @@ std::vector<int> QueuedTargets(store::Snapshot& snapshot, const SessionRow& row,
 }  // namespace
 
 Task<absl::Status> Sessions::Recover() {
+  co_await runtime_.secrets->Recover();
   CO_ASSIGN_OR_RETURN(turns::Reattachment plan,
                       co_await live_turns_.Reattach());
   CO_RETURN_IF_ERROR(
@@ -101,7 +102,9 @@ Task<absl::StatusOr<v1::Turn>> Sessions::Start(v1::RunRequest request,
   co_await live_turns_.forks().AwaitNone(request.session_id());
   if (is_draining()) obstacle = Draining();
 
-  co_return co_await runtime_.store.Write(
+  turns::Secrets& secrets = *runtime_.secrets;
+  const std::string handle = secrets.Take(*request.mutable_secrets());
+  absl::StatusOr<v1::Turn> turn = co_await runtime_.store.Write(
       [&](Transaction& transaction) -> absl::StatusOr<v1::Turn> {
         ASSIGN_OR_RETURN(
             std::optional<v1::Turn> retried,
@@ -113,6 +116,12 @@ Task<absl::StatusOr<v1::Turn>> Sessions::Start(v1::RunRequest request,
         return ledger_.Accept(transaction, std::move(request), origin,
                               *version);
       });
+  if (turn.ok()) {
+    secrets.KeepFor(handle, turn->session_id(), turn->turn());
+  } else {
+    secrets.Forget(handle);
+  }
+  co_return turn;
 }
 
 Task<absl::StatusOr<v1::Turn>> Sessions::Wait(std::string session_id,
@@ -204,7 +213,7 @@ Task<absl::Status> Sessions::Approve(v1::ApproveRequest request,
 Task<absl::StatusOr<v1::StatusResponse>> Sessions::Status(
     v1::StatusRequest request) {
   const auto read = [&](store::Snapshot& snapshot) {
-    return GetStatus(snapshot, request);
+    return GetStatus(snapshot, request, runtime_.defaults);
   };
   CO_ASSIGN_OR_RETURN(v1::StatusResponse response,
                       co_await runtime_.store.Read(read));

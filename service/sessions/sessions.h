@@ -73,6 +73,7 @@ class Sessions {
 
   bool is_draining() const { return draining_.is_set(); }
   Housekeeper& housekeeper() { return housekeeper_; }
+  const terms::Defaults& defaults() const { return runtime_.defaults; }
   const Loop& loop() const { return runtime_.loop; }
 
  private:

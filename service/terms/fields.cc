@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "service/base/times.h"
+#include "service/terms/hosts.h"
 #include "service/terms/rules.h"
 
 namespace grokd::terms {
@@ -80,6 +83,63 @@ void ShorterTime(const FieldDescriptor& field, const TurnSpec& ceiling,
   if (FromProto(time) > FromProto(most)) time = most;
 }
 
+bool Lists(const v1::Network& network, const std::string& host) {
+  return std::ranges::any_of(
+      network.allowed_hosts(),
+      [&](const std::string& entry) { return CoversHost(entry, host); });
+}
+
+// A listed name reaches only public addresses, which PUBLIC allows anyway.
+bool Allows(const v1::Network& network, const std::string& host) {
+  const std::optional<HostPattern> pattern = HostPattern::Parse(host);
+  return network.mode() == v1::NETWORK_MODE_HOST || Lists(network, host) ||
+         (network.mode() == v1::NETWORK_MODE_PUBLIC && pattern &&
+          !pattern->name.empty());
+}
+
+void NetworkOfBoth(const FieldDescriptor& /*field*/, const TurnSpec& ceiling,
+                   TurnSpec& spec) {
+  static_assert(v1::NETWORK_MODE_HOST < v1::NETWORK_MODE_PUBLIC &&
+                v1::NETWORK_MODE_PUBLIC < v1::NETWORK_MODE_LISTED &&
+                v1::NETWORK_MODE_LISTED < v1::NETWORK_MODE_NONE);
+  if (!ceiling.has_network()) return;
+  const v1::Network& most = ceiling.network();
+  const v1::Network& asked = spec.network();
+  v1::Network both;
+  both.set_mode(std::max(asked.mode(), most.mode()));
+  for (const std::string& host : asked.allowed_hosts()) {
+    if (Allows(most, host)) both.add_allowed_hosts(host);
+  }
+  for (const std::string& host : most.allowed_hosts()) {
+    const bool is_needed = both.mode() != asked.mode() || Lists(asked, host);
+    if (is_needed && Allows(asked, host) && !Lists(both, host)) {
+      both.add_allowed_hosts(host);
+    }
+  }
+  *spec.mutable_network() = std::move(both);
+}
+
+void LowerLimits(const FieldDescriptor& /*field*/, const TurnSpec& ceiling,
+                 TurnSpec& spec) {
+  if (!ceiling.has_limits()) return;
+  const auto lower = [](auto own, auto most) {
+    return most == 0 ? own : std::min(own, most);
+  };
+  const v1::Limits& most = ceiling.limits();
+  v1::Limits& own = *spec.mutable_limits();
+  own.set_memory_bytes(lower(own.memory_bytes(), most.memory_bytes()));
+  own.set_processes(lower(own.processes(), most.processes()));
+  own.set_output_bytes(lower(own.output_bytes(), most.output_bytes()));
+}
+
+// Variables can be added, and the ceiling's own cannot be changed.
+void VariablesOfEither(const FieldDescriptor& /*field*/,
+                       const TurnSpec& ceiling, TurnSpec& spec) {
+  for (const auto& [name, value] : ceiling.env()) {
+    (*spec.mutable_env())[name] = value;
+  }
+}
+
 }  // namespace
 
 absl::Span<const Field> Fields() {
@@ -111,6 +171,9 @@ absl::Span<const Field> Fields() {
       {"token_budget",        kEverywhere, kUntilNamed, LowerCount},
       {"timeout",             kEverywhere, kUntilNamed, ShorterTime},
       {"idle_timeout",        kEverywhere, kUntilNamed, ShorterTime},
+      {"network",             kEverywhere, kUntilNamed, NetworkOfBoth},
+      {"limits",              kEverywhere, kUntilNamed, LowerLimits},
+      {"env",                 kEverywhere, kUntilNamed, VariablesOfEither},
 
       // The session's other settings. The CLI reads a folder's settings and an
       // agent's definition only when a conversation begins. A review gets
@@ -127,6 +190,7 @@ absl::Span<const Field> Fields() {
       {"runtime_context",     kByAnyone | kInReviews},
       {"labels",              kByAnyone},
       {"keep_warm",           kByCallers | kInherited},
+      {"secrets",             kInherited},
       {"mcp_servers",         kByCallers},
       {"output_schema",       kInSchedules | kInAgentsSchedules | kInherited},
       {"images",              kInSchedules | kInAgentsSchedules},

@@ -52,8 +52,21 @@ bool IsSticky(const Field& field) { return field.sticks != Sticks::kNo; }
 bool IsTerm(const Field& field) { return field.is_term(); }
 bool IsSetting(const Field& field) { return IsSticky(field) && !IsTerm(field); }
 
+// Each limit is named by itself, and a network's hosts can be without its mode.
+void FillParts(TurnSpec& spec, const TurnSpec& source) {
+  if (spec.has_network() &&
+      spec.network().mode() == v1::NETWORK_MODE_UNSPECIFIED) {
+    spec.mutable_network()->set_mode(source.network().mode());
+  }
+  if (!spec.has_limits()) return;
+  v1::Limits limits = source.limits();
+  limits.MergeFrom(spec.limits());
+  *spec.mutable_limits() = std::move(limits);
+}
+
 // Moves to `spec` each `wanted` field that it does not name, from `source`.
 void Fill(TurnSpec& spec, TurnSpec source, bool (*wanted)(const Field&)) {
+  if (wanted != IsSetting) FillParts(spec, source);
   std::vector<const FieldDescriptor*> unnamed;
   for (const Field& field : Fields()) {
     if (field.in_spec != nullptr && wanted(field) &&
@@ -85,6 +98,53 @@ void NameBothApprovalFields(TurnSpec& spec) {
 TurnSpec Named(const v1::RunRequest& request) {
   TurnSpec spec = Convert<TurnSpec>(request);
   NameBothApprovalFields(spec);
+  if (spec.network().ByteSizeLong() == 0) spec.clear_network();
+  if (spec.limits().ByteSizeLong() == 0) spec.clear_limits();
+  return spec;
+}
+
+// Refuses a `network` that was named in vain. `spec` is what it resolved to.
+absl::Status CheckNetwork(const TurnSpec& named, const TurnSpec& spec) {
+  const v1::NetworkMode mode = named.network().mode();
+  if (!named.has_network() || mode == v1::NETWORK_MODE_HOST) {
+    return absl::OkStatus();
+  }
+  if (spec.access() == v1::ACCESS_FULL || named.access() == v1::ACCESS_FULL) {
+    return InvalidField(
+        "network",
+        "cannot be enforced with ACCESS_FULL, which has the host's own; set "
+        "access to ACCESS_WORKSPACE, or leave network out");
+  }
+  const v1::NetworkMode resolved = spec.network().mode();
+  if (mode == v1::NETWORK_MODE_UNSPECIFIED &&
+      (resolved == v1::NETWORK_MODE_HOST ||
+       resolved == v1::NETWORK_MODE_NONE)) {
+    return InvalidField(
+        "network.allowed_hosts",
+        absl::StrCat("would do nothing with ", v1::NetworkMode_Name(resolved),
+                     "; set network.mode to NETWORK_MODE_LISTED or _PUBLIC"));
+  }
+  return absl::OkStatus();
+}
+
+// `options`, with the terms that they leave out taken from an agent's turn. It
+// fails if they would allow more than the turn has.
+absl::StatusOr<TurnSpec> KeepWithin(const TurnSpec& turn,
+                                    const v1::RunRequest& options) {
+  const TurnSpec named = Named(options);
+  TurnSpec asked = named;
+  Fill(asked, turn, IsTerm);
+  asked.mutable_env()->insert(turn.env().begin(), turn.env().end());
+  TurnSpec spec = named;
+  NarrowTo({&turn}, spec);
+  for (const Field& field : Fields()) {
+    // Narrowing adds to `deny`, which takes nothing from the agent's own rules.
+    const bool may_differ = field.name == absl::string_view("deny");
+    if (field.is_term() && !may_differ && IsNamed(options, InRequest(field)) &&
+        IsNamed(named, field.in_spec) && !AreEqual(asked, spec, field)) {
+      return ExceedsAgent(field.name);
+    }
+  }
   return spec;
 }
 
@@ -115,6 +175,7 @@ absl::StatusOr<Resolution> Resolve(v1::RunRequest request,
 
   Resolution result{.spec = Named(request)};
   TurnSpec& spec = result.spec;
+  const TurnSpec named = spec;
   const TurnSpec* const session = context.session;
   if (session != nullptr) {
     RETURN_IF_ERROR(CheckFixed(spec, *session));
@@ -133,19 +194,56 @@ absl::StatusOr<Resolution> Resolve(v1::RunRequest request,
   RETURN_IF_ERROR(CheckRules("deny", spec.deny()));
 
   result.session = Inherited(keeps_terms ? *session : spec);
+  result.session.clear_secrets();
   // Only the wake-ups of the turn's own jobs answer in its place.
   result.session.clear_output_schema();
   Fill(result.session, spec, IsSetting);
-  FillDefaults(spec);
-  // A later change of the default must not change a session's access.
+  FillDefaults(spec, context.defaults);
+  RETURN_IF_ERROR(CheckNetwork(named, spec));
+  // A later change of the defaults must not change what a session can reach.
   if (!keeps_terms) result.session.set_access(spec.access());
+  if (!keeps_terms && spec.access() != v1::ACCESS_FULL) {
+    *result.session.mutable_network() = spec.network();
+  }
   spec.mutable_prompt()->swap(*content.mutable_prompt());
   spec.mutable_images()->Swap(content.mutable_images());
   return result;
 }
 
-void FillDefaults(TurnSpec& spec) {
-  if (spec.access() == v1::ACCESS_UNSPECIFIED) spec.set_access(v1::ACCESS_FULL);
+absl::StatusOr<TurnSpec> ResolveJob(const v1::StartJobRequest& request,
+                                    const TurnSpec& base, bool is_by_agent,
+                                    const Defaults& defaults) {
+  v1::RunRequest options;
+  options.set_access(request.access());
+  *options.mutable_network() = request.network();
+  *options.mutable_limits() = request.limits();
+  *options.mutable_env() = request.env();
+  const TurnSpec named = Named(options);
+  TurnSpec spec = named;
+  if (is_by_agent) {
+    ASSIGN_OR_RETURN(spec, KeepWithin(base, options));
+    *spec.mutable_secrets() = base.secrets();
+  } else {
+    Fill(spec, base, IsTerm);
+    spec.mutable_env()->insert(base.env().begin(), base.env().end());
+  }
+  FillDefaults(spec, defaults);
+  RETURN_IF_ERROR(CheckNetwork(named, spec));
+  return spec;
+}
+
+void FillDefaults(TurnSpec& spec, const Defaults& defaults) {
+  TurnSpec usual;
+  usual.set_access(defaults.access);
+  usual.mutable_network()->set_mode(defaults.network);
+  usual.mutable_limits()->set_memory_bytes(defaults.memory_bytes);
+  usual.mutable_limits()->set_processes(defaults.processes);
+  usual.mutable_limits()->set_output_bytes(defaults.output_bytes);
+  Fill(spec, std::move(usual), IsTerm);
+  if (spec.access() == v1::ACCESS_FULL) {
+    spec.clear_network();
+    spec.mutable_network()->set_mode(v1::NETWORK_MODE_HOST);
+  }
   if (!spec.has_always_approve()) spec.set_always_approve(true);
   NameBothApprovalFields(spec);
   if (!spec.has_runtime_context()) spec.set_runtime_context(true);
@@ -160,8 +258,8 @@ void FillDefaults(TurnSpec& spec) {
   }
 }
 
-v1::Terms Describe(TurnSpec session) {
-  FillDefaults(session);
+v1::Terms Describe(TurnSpec session, const Defaults& defaults) {
+  FillDefaults(session, defaults);
   return Convert<v1::Terms>(session);
 }
 
@@ -197,17 +295,7 @@ absl::StatusOr<v1::RunRequest> InheritOptions(v1::RunRequest options,
   const absl::string_view misplaced =
       FindMisplaced(options, kInAgentsSchedules);
   if (!misplaced.empty()) return ExceedsAgent(misplaced);
-  const TurnSpec named = Named(options);
-  TurnSpec spec = named;
-  NarrowTo({&turn}, spec);
-  for (const Field& field : Fields()) {
-    // Narrowing adds to `deny`, which takes nothing from the agent's own rules.
-    const bool may_differ = field.name == absl::string_view("deny");
-    if (field.is_term() && !may_differ && IsNamed(options, InRequest(field)) &&
-        !AreEqual(named, spec, field)) {
-      return ExceedsAgent(field.name);
-    }
-  }
+  ASSIGN_OR_RETURN(TurnSpec spec, KeepWithin(turn, options));
   if (!absl::StartsWith(spec.rules(), turn.rules())) {
     spec.set_rules(spec.rules().empty()
                        ? turn.rules()
@@ -222,7 +310,7 @@ absl::StatusOr<v1::RunRequest> InheritOptions(v1::RunRequest options,
 absl::Status ExceedsAgent(absl::string_view field) {
   return Error(reason::kOutsideScope,
                absl::StrCat(field,
-                            " would give the schedule more than the agent's "
+                            " would allow more than the agent's "
                             "own turn has; leave it out"));
 }
 

@@ -6,13 +6,15 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "grokd/v1/grok_service.pb.h"
+#include "grokd/v1/job_service.pb.h"
 #include "grokd/v1/session.pb.h"
+#include "service/terms/defaults.h"
 #include "service/terms/fields.h"
 #include "turn_spec.pb.h"
 
 namespace grokd::terms {
 
-// What a turn is resolved from, besides its request and the service's defaults.
+// What a turn is resolved from, besides its request.
 struct Context {
   // What has stuck to the session. Null for a new one.
   const TurnSpec* session = nullptr;
@@ -22,6 +24,7 @@ struct Context {
   // Terms that the turn may not exceed whatever it names, such as those of the
   // session whose agent made its schedule. May be null.
   const TurnSpec* ceiling = nullptr;
+  Defaults defaults;
 };
 
 struct Resolution {
@@ -36,11 +39,20 @@ struct Resolution {
 absl::StatusOr<Resolution> Resolve(v1::RunRequest request,
                                    const Context& context);
 
-// Gives each unset field its default. Resolve does this itself.
-void FillDefaults(TurnSpec& spec);
+// A job's `access`, `network`, `limits` and `env`. What the request does not
+// name is taken from `base`, which is its session's settings, its agent's turn
+// or nothing. An agent's job also gets that turn's `secrets`, and is refused if
+// it names more than the turn has. The request's own `secrets` are left out.
+absl::StatusOr<TurnSpec> ResolveJob(const v1::StartJobRequest& request,
+                                    const TurnSpec& base, bool is_by_agent,
+                                    const Defaults& defaults);
+
+// Gives each unset field its default, and full access the host's network.
+// Resolve does this itself.
+void FillDefaults(TurnSpec& spec, const Defaults& defaults);
 
 // Session.terms, from what has stuck to a session.
-v1::Terms Describe(TurnSpec session);
+v1::Terms Describe(TurnSpec session, const Defaults& defaults);
 
 // The fields of `spec` that the work which its agent starts inherits.
 TurnSpec Inherited(const TurnSpec& spec);
@@ -60,7 +72,7 @@ v1::RunRequest KeepOnly(v1::RunRequest request, Use use);
 absl::StatusOr<v1::RunRequest> InheritOptions(v1::RunRequest options,
                                               const TurnSpec& turn);
 
-// The error for an agent's schedule whose `field` allows too much.
+// The error for an agent's schedule or job whose `field` allows too much.
 absl::Status ExceedsAgent(absl::string_view field);
 
 }  // namespace grokd::terms

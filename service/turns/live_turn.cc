@@ -20,6 +20,7 @@
 #include "service/sandbox/blocked.h"
 #include "service/sandbox/git_guard.h"
 #include "service/terms/resolve.h"
+#include "service/turns/enforcement.h"
 #include "service/turns/reattachment.h"
 #include "service/turns/recovery.h"
 
@@ -310,6 +311,7 @@ Task<> LiveTurn::Reuse() {
   std::optional<grok::Process> kept = pool_.Take(conversation_.id, description);
   if (!kept) co_return;
   process_ = *std::move(kept);
+  process_.child->ResetOutputCount();
   KeeperNote note = NewNote();
   note.set_is_reused(true);
   bookmark_.emplace(std::move(note), process_).Save();
@@ -336,6 +338,10 @@ Task<absl::Status> LiveTurn::TryToLaunch() {
     return run_->PrepareLaunch(links);
   }));
   if (state_ != State::kLaunching) co_return absl::OkStatus();
+  CO_RETURN_IF_ERROR(CheckShell(turn_.spec, launch.command));
+  launch.command.keeper = ToKeeperOptions(turn_.spec);
+  CO_RETURN_IF_ERROR(runtime_.secrets->GiveTo(launch.command.keeper, turn_.spec,
+                                              turn_.session.session_id()));
   process_.token_digest = Sha256(links.token);
   process_.description = std::move(launch.description);
   KeeperNote note = NewNote();
@@ -416,7 +422,9 @@ Deadline LiveTurn::Step() {
   if (state_ == State::kKilling) return kNever;
   Deadline next = Respond();
   if (run_->IsOver()) {
-    if (FromProto(turn_.spec.keep_warm()) > absl::ZeroDuration()) {
+    // A keeper holds its secrets for as long as it lives.
+    if (FromProto(turn_.spec.keep_warm()) > absl::ZeroDuration() &&
+        turn_.spec.secrets().empty()) {
       Enter(State::kSettling);
     } else {
       Kill();
@@ -505,6 +513,9 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
     evidence.breach = run_->FindBreach(evidence.errors);
     if (child->was_abandoned() && !stopped_for_) stopped_for_ = Abandoned();
     if (run_->WasCutShort(evidence.exit)) evidence.imposed = stopped_for_;
+    if (child->exit() && !evidence.imposed) {
+      evidence.imposed = FindBreach(child->folder());
+    }
   }
   const bool may_go_on = !evidence.imposed && !evidence.breach &&
                          evidence.exit.kind != process::Exit::Kind::kLost;
@@ -534,7 +545,9 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
   if (!remains.jobs.empty())
     result.commands = {ToAgent(), std::move(remains.jobs)};
 
-  const grok::Ending failure{v1::STOP_REASON_ERROR, v1::ERROR_KIND_LAUNCH,
+  const grok::Ending failure{v1::STOP_REASON_ERROR,
+                             absl::IsDataLoss(launched) ? v1::ERROR_KIND_SERVICE
+                                                        : v1::ERROR_KIND_LAUNCH,
                              std::string(launched.message())};
   result.outcome =
       child == nullptr

@@ -131,3 +131,26 @@ def test_a_real_session_that_asks_goes_on_asking(bare, real, model, work):
     assert (work / "a").exists()
     terminal.type("y\n")
     assert terminal.finish() == 0 and not (work / "a").exists()
+
+
+def test_network_limits_and_variables_are_sent_and_shown(bare, service, work):
+    bare.environment |= {"GROKD_ADDRESS": service.socket, "OWN": "mine", "ONE": "first-secret"}
+    (work / "two").write_text("second-secret\n")
+    flags = ["--access=workspace", "--network=listed", "--allow-host=a.example", "--env=OWN"]
+    flags += ["--max-memory=1.5G", "--max-processes=50", "--max-output=2M", "-e", "A=b=c"]
+
+    bare.ok("run", "-s", "s", *flags, "end")
+
+    status = " ".join(bare.ok("status", "s").split())
+    assert "Network mode: listed; allowed hosts: a.example" in status
+    assert "Limits memory: 1.5 GiB; processes: 50; output: 2 MiB Env A=b=c, OWN=mine" in status
+    secrets = ["--secret", "ONE", "--secret", "TWO=@two"]
+    job = bare.json("job", "run", *flags, *secrets, "--", "echo $A $ONE $TWO ${#TWO}")
+    assert "b=c [secret ONE] [secret TWO] 13\n" in job.values()
+    assert "hunter2" not in bare.refuses(2, "run", "--secret", "A=hunter2", "end")
+
+    bare.ok("schedule", "add", "--name", "t", *flags, "end")
+    bare.ok("schedule", "edit", "t", "--max-processes", "9", "--allow-host", "b.example")
+    options = service.GetSchedule(schedule_id="t").schedule.options
+    assert (options.limits.processes, options.limits.output_bytes) == (9, 2 << 20)
+    assert options.network.mode == api.NETWORK_MODE_LISTED

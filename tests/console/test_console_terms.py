@@ -100,6 +100,16 @@ def test_a_session_asks_until_the_person_says_otherwise(real, model, new_tab, wo
     assert after.deny == before.deny
 
 
+def test_the_network_limits_and_variables_are_shown(service, tab):
+    terms = {"network": {"allowed_hosts": ["a.example"]}, "limits": {"memory_bytes": 3 << 29}}
+    service.Run(prompt="end", session_id="s", access="ACCESS_WORKSPACE", env={"A": "b"}, **terms)
+    tab.open("sessions", "s")
+    expect(tab.fact("Network")).to_have_text("Public")
+    expect(tab.fact("Allowed hosts")).to_have_text("a.example")
+    expect(tab.fact("Memory limit")).to_have_text("1.5 GiB")
+    expect(tab.fact("Variables")).to_have_text("A=b")
+
+
 def test_a_change_is_sent_once_and_the_choices_follow_other_callers(service, tab):
     service.Run(prompt="end", session_id="s", access="ACCESS_WORKSPACE")
     tab.open("sessions", "s").field("Access").select_option("Full")

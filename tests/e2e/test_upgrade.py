@@ -86,6 +86,9 @@ def test_all_that_the_release_answered_is_answered_alike(upgraded, store):
         now = upgraded.call(call["method"], call["request"])
         if call["method"] == "Status":
             now.session.ClearField("terms")
+        for schedule in now.schedules if call["method"] == "ListSchedules" else []:
+            schedule.options.ClearField("access")
+            schedule.options.ClearField("network")
         assert now == json_format.ParseDict(call["answer"], type(now)())
 
 
@@ -100,6 +103,19 @@ def test_a_session_adopts_the_terms_of_its_last_turn(upgraded, victim):
 
     assert victim.exists() and was_denied(upgraded, "limited")
     assert terms(upgraded, "limited") == adopted
+
+
+def test_stored_work_keeps_its_reach_whatever_the_defaults(upgraded):
+    upgraded.flags |= {"default_access": "read-only", "default_network": "none"}
+    upgraded.restart()
+
+    run = upgraded.RunSchedule(schedule_id="denies").run
+
+    assert upgraded.Wait(session_id=run.session_id).access == api.ACCESS_FULL
+    assert upgraded.Run(prompt="Go on", session_id="limited").access == api.ACCESS_FULL
+    assert succeeded(upgraded.Run(prompt="Go on", session_id="reader"))
+    modes = {session.terms.network.mode for session in upgraded.ListSessions().sessions}
+    assert modes == {api.NETWORK_MODE_HOST}
 
 
 def test_a_session_that_asked_runs_nothing_unapproved(upgraded, victim):

@@ -59,7 +59,7 @@ std::string FailedTool(const std::string& why) {
 v1::Turn Judged(const std::string& stream, Evidence evidence = {kClean},
                 const std::string& options = "") {
   auto spec = FromText<terms::TurnSpec>(options);
-  terms::FillDefaults(spec);
+  terms::FillDefaults(spec, {.access = v1::ACCESS_FULL});
   const StreamSummary summary = Translate({stream}).summary;
   evidence.breach = FindForbiddenTool(spec, summary);
   if (!evidence.breach)

@@ -30,7 +30,7 @@ using Pair = std::pair<std::string, std::string>;
 
 terms::TurnSpec Request(const std::string& text) {
   auto spec = FromText<terms::TurnSpec>(text);
-  terms::FillDefaults(spec);
+  terms::FillDefaults(spec, {.access = v1::ACCESS_FULL});
   return spec;
 }
 

@@ -59,7 +59,8 @@ class Service(Client):
             self.environment["GROKD_PASS_ENV"] = ",".join(SANITIZER_SETTINGS)
         # So that stopping it leaves no turn running.
         ends_turns = {"on_shutdown": "drain", "drain_timeout": "0"}
-        self.flags = {"data_dir": self.data_dir, "listen": "", **ends_turns, **flags}
+        usual = {"data_dir": self.data_dir, "listen": "", "default_access": "full"}
+        self.flags = {**usual, **ends_turns, **flags}
 
     def command(self, **flags: Any) -> list[str]:
         given = [f"--{n}={value}" for n, value in (self.flags | flags).items() if value is not None]

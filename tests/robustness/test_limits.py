@@ -72,7 +72,10 @@ def test_a_full_queue_refuses_and_its_prompts_are_not_held_in_memory(launch):
 def test_a_line_far_over_64_mib_is_cut_and_the_turn_goes_on(service):
     cap_memory(service, 640 * MIB)
 
-    turn = service.Run(prompt="head -c 1G /dev/zero | tr '\\0' x; echo; say after; end")
+    turn = service.Run(
+        prompt="head -c 1G /dev/zero | tr '\\0' x; echo; say after; end",
+        limits={"output_bytes": 2 << 30},
+    )
 
     assert (turn.state, turn.result) == (api.TURN_STATE_SUCCEEDED, "after")
     notices = service.events(turn.session_id, "notice")

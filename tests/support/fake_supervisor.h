@@ -21,7 +21,9 @@ class FakeCli final : public process::Child,
                       public std::enable_shared_from_this<FakeCli> {
  public:
   FakeCli(Loop& loop, process::Command command, process::Handover handover)
-      : command(std::move(command)), loop_(loop), handover_(std::move(handover)) {}
+      : command(std::move(command)),
+        loop_(loop),
+        handover_(std::move(handover)) {}
 
   void Say(const std::string& line);
   void Exit(process::Exit exit = {process::Exit::Kind::kExited});
@@ -42,9 +44,12 @@ class FakeCli final : public process::Child,
   absl::string_view Read() override;
   int64_t bytes_read() const override { return bytes_read_; }
   void Write(const std::string& key, absl::string_view bytes) override;
-  bool HasWritten(const std::string& key) const override { return keys_.contains(key); }
+  bool HasWritten(const std::string& key) const override {
+    return keys_.contains(key);
+  }
   void SaveNote(std::string note, int64_t stored_bytes) override;
   const std::string& note() const override { return handover_.note; }
+  void ResetOutputCount() override {}
   void DetachCommand(pid_t /*pid*/) override {}
   void End(Reach reach) override;
   void Release() override { is_released = true; }
@@ -52,7 +57,9 @@ class FakeCli final : public process::Child,
   const Path& folder() const override { return handover_.folder; }
   bool was_abandoned() const override { return false; }
   std::vector<pid_t> ListProcesses() const override { return {}; }
-  bool done() const override { return exit_ && bytes_read_ == std::ssize(output_); }
+  bool done() const override {
+    return exit_ && bytes_read_ == std::ssize(output_);
+  }
   const std::optional<process::Exit>& exit() const override { return exit_; }
   const std::string& errors() const override { return errors_; }
   Signal& changed() override { return changed_; }

@@ -52,8 +52,10 @@ World::~World() { Close(); }
 void World::Open() {
   const jobs::Machine machine{cli_.installation().Jobs(), scratch / "home",
                               [] { return process::Environment(); }};
-  core.emplace(turns::Runtime{loop, *store, events_, supervisor, cli_}, policy_,
-               jobs::Limits{.max_running = 3, .max_wake_chain = 2}, machine);
+  core.emplace(
+      turns::Runtime{
+          loop, *store, events_, supervisor, cli_, {.access = v1::ACCESS_FULL}},
+      policy_, jobs::Limits{.max_running = 3, .max_wake_chain = 2}, machine);
   stop_.Clear();
   EXPECT_OK(Await(core->sessions.Recover()));
   EXPECT_OK(Await(core->jobs.Recover()));

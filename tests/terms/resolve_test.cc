@@ -1,7 +1,9 @@
 #include "service/terms/resolve.h"
 
+#include <array>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -88,14 +90,18 @@ constexpr char kEveryTerm[] = R"pb(
   max_steps: 2
   token_budget: 3
   timeout { seconds: 4 }
-  idle_timeout { seconds: 5 })pb";
+  idle_timeout { seconds: 5 }
+  network { mode: NETWORK_MODE_LISTED allowed_hosts: "a.example" }
+  limits { memory_bytes: 6 processes: 7 output_bytes: 8 }
+  env { key: "A" value: "b" })pb";
 
 TEST(Resolve, KeepsEachTermUntilItIsNamedOrReset) {
   const Resolution first =
       Resolved(absl::StrCat(kEveryTerm, " model: 'm' rules: 'r'"));
   const Context context{&first.session};
   const Resolution second = Resolved("", context);
-  EXPECT_EQ(ToText(Describe(second.spec)), ToText(Describe(first.spec)));
+  EXPECT_EQ(ToText(Describe(second.spec, {})),
+            ToText(Describe(first.spec, {})));
   EXPECT_EQ(second.spec.rules(), "");
 
   const TurnSpec named = Resolved("deny: 'Grep' max_steps: 9", context).session;
@@ -104,7 +110,7 @@ TEST(Resolve, KeepsEachTermUntilItIsNamedOrReset) {
   EXPECT_EQ(named.token_budget(), 3);
 
   const Resolution reset = Resolved("reset_terms: true", context);
-  EXPECT_EQ(ToText(Describe(reset.session)), ToText(Describe({})));
+  EXPECT_EQ(ToText(Describe(reset.session, {})), ToText(Describe({}, {})));
   EXPECT_EQ(reset.spec.model(), "m");
 }
 
@@ -136,6 +142,72 @@ TEST(Resolve, RefusesAStoredRuleThatCannotBeEnforced) {
               Says("deny has \"Read(../a)\""));
 }
 
+TEST(Resolve, NamesEachLimitByItself) {
+  const TurnSpec session = Resolved("limits { processes: 7 }").session;
+  const v1::Limits limits =
+      Resolved("limits { memory_bytes: 6 }", {&session}).spec.limits();
+  EXPECT_EQ(limits.memory_bytes(), 6);
+  EXPECT_EQ(limits.processes(), 7);
+  EXPECT_EQ(limits.output_bytes(), Defaults().output_bytes);
+}
+
+TEST(Resolve, KeepsASessionsReachWhenTheDefaultsChange) {
+  const TurnSpec session = Resolved("").session;
+  const TurnSpec spec =
+      Resolved("", {.session = &session,
+                    .defaults = {v1::ACCESS_FULL, v1::NETWORK_MODE_HOST}})
+          .spec;
+  EXPECT_EQ(spec.access(), v1::ACCESS_WORKSPACE);
+  EXPECT_EQ(spec.network().mode(), v1::NETWORK_MODE_PUBLIC);
+}
+
+TEST(Resolve, DoesNotLeaveTheHostsNetworkToASessionThatIsConfinedLater) {
+  const Resolution full = Resolved("access: ACCESS_FULL");
+  EXPECT_EQ(full.spec.network().mode(), v1::NETWORK_MODE_HOST);
+  EXPECT_EQ(Resolved("access: ACCESS_WORKSPACE", {&full.session})
+                .spec.network()
+                .mode(),
+            v1::NETWORK_MODE_PUBLIC);
+}
+
+TEST(Resolve, KeepsSecretsOutOfTheSession) {
+  const Resolution result = Resolved("secrets { key: 'A' value: 'handle' }");
+  EXPECT_EQ(Inherited(result.spec).secrets().size(), 1);
+  EXPECT_TRUE(result.session.secrets().empty());
+}
+
+TEST(Resolve, GivesAServicesTurnOnlyTheHostsThatBothAllow) {
+  const auto network = [](const char* mode,
+                          const std::vector<std::string>& hosts) {
+    v1::RunRequest request = FromText<v1::RunRequest>(
+        absl::StrCat("network { mode: NETWORK_MODE_", mode, " }"));
+    request.mutable_network()->mutable_allowed_hosts()->Add(hosts.begin(),
+                                                            hosts.end());
+    return request;
+  };
+  const std::vector<std::array<v1::RunRequest, 3>> cases = {
+      {network("HOST", {}), network("LISTED", {"a.b"}),
+       network("LISTED", {"a.b"})},
+      {network("PUBLIC", {"10.0.0.1"}), network("NONE", {}),
+       network("NONE", {})},
+      {network("PUBLIC", {}), network("LISTED", {"a.b", "10.0.0.1"}),
+       network("LISTED", {"a.b"})},
+      {network("PUBLIC", {"10.0.0.0/8"}),
+       network("PUBLIC", {"10.0.0.1", "127.0.0.1:1"}),
+       network("PUBLIC", {"10.0.0.1"})},
+      {network("LISTED", {"*.b", "c.d"}), network("LISTED", {"a.b", "e.f"}),
+       network("LISTED", {"a.b"})}};
+  for (const auto& [one, other, both] : cases) {
+    for (const auto& [bound, asked] : {std::pair(one, other), {other, one}}) {
+      const TurnSpec session = Resolve(bound, {}).value().session;
+      EXPECT_EQ(
+          ToText(Resolve(asked, {&session, false}).value().spec.network()),
+          ToText(both.network()))
+          << ToText(asked);
+    }
+  }
+}
+
 std::string AnyTerms(Random& random) {
   const std::vector<std::vector<const char*>> kChoices = {
       {"", "access: ACCESS_FULL", "access: ACCESS_WORKSPACE",
@@ -144,6 +216,8 @@ std::string AnyTerms(Random& random) {
        "ask_approval: true"},
       {"", "allow: 'Edit'", "allow: 'Bash'", "allow: 'edit' allow: 'Grep'"},
       {"", "deny: 'Edit'", "deny: 'Bash'", "deny: 'edit' deny: 'Grep'"},
+      {"", "limits { processes: 1 }",
+       "limits { processes: 2 output_bytes: 1 }"},
       {"", "max_steps: 1", "max_steps: 2"},
       {"", "token_budget: 1", "token_budget: 2"},
       {"", "timeout { seconds: 1 }", "timeout { seconds: 99999 }"},
@@ -167,6 +241,9 @@ void ExpectWithin(const TurnSpec& spec, const TurnSpec& bound) {
   const auto is_within = [](int64_t value, int64_t limit) {
     return limit == 0 || (value > 0 && value <= limit);
   };
+  EXPECT_TRUE(is_within(spec.limits().processes(), bound.limits().processes()));
+  EXPECT_TRUE(
+      is_within(spec.limits().output_bytes(), bound.limits().output_bytes()));
   EXPECT_TRUE(is_within(spec.max_steps(), bound.max_steps()));
   EXPECT_TRUE(is_within(spec.token_budget(), bound.token_budget()));
   EXPECT_TRUE(is_within(spec.timeout().seconds(), bound.timeout().seconds()));
@@ -207,7 +284,7 @@ TEST(InheritOptions, StaysWithinTheTurnOrRefusesAndIsIdempotent) {
     EXPECT_EQ(options->rules(), "a\n\nb");
     EXPECT_EQ(ToText(InheritOptions(*options, turn).value()), ToText(*options));
   }
-  EXPECT_GT(accepted, 200);
+  EXPECT_GT(accepted, 150);
 }
 
 }  // namespace

@@ -28,8 +28,8 @@ using GoalMethod = Client::Method<Stub, v1::GoalRequest, v1::GoalResponse>;
 
 // A goal has a --token-budget of its own, and no use for the others.
 constexpr absl::string_view kUnfitOptions[] = {
-    "--token-budget", "--image",      "--schema",
-    "--if-busy",      "--request-id", "--allow-slash-command"};
+    "--token-budget",        "--image", "--schema", "--if-busy", "--request-id",
+    "--allow-slash-command", "--secret"};
 
 absl::StatusOr<v1::GoalResponse> CallOn(const Client& client, GoalMethod method,
                                         const std::string& session_id) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/turn_options.h"
+#include "clients/cli/commands/work_options.h"
 #include "clients/cli/context.h"
 #include "clients/cli/ids.h"
 #include "clients/cli/interrupt.h"
@@ -88,7 +89,7 @@ class RunJob final : public Action {
       return IsUtf8(word) ? absl::OkStatus()
                           : absl::InvalidArgumentError("is not UTF-8");
     };
-    return {
+    std::vector<Option> options = {
         {.names = "COMMAND",
          .help = "After --, a line for bash, or a program and arguments",
          .set = add_word,
@@ -109,6 +110,8 @@ class RunJob final : public Action {
               "In a cluster, the host to run on"),
         Field("--request-id", "ID", request_, Request::kRequestIdFieldNumber,
               "The same command and id give the same job")};
+    std::ranges::move(WorkOptions(request_), std::back_inserter(options));
+    return options;
   }
 
   absl::StatusOr<Exit> Run(Context& context) override {

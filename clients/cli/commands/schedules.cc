@@ -26,8 +26,8 @@ using google::protobuf::FieldDescriptor;
 using v1::Schedule;
 
 // The service refuses these in a task's options. A task has its own --host.
-constexpr absl::string_view kUnfitOptions[] = {"--if-busy", "--request-id",
-                                               "--reset-terms", "--host"};
+constexpr absl::string_view kUnfitOptions[] = {
+    "--if-busy", "--request-id", "--reset-terms", "--host", "--secret"};
 
 std::string ShownId(const Context& context, const std::string& id) {
   return context.is_interactive() ? ShortId(id) : id;
@@ -160,6 +160,12 @@ class Edit final : public ScheduleAction {
     for (const FieldDescriptor* field : fields) {
       if (field->message_type() == v1::RunRequest::descriptor()) {
         AddPaths(update_.schedule().options(), "options.");
+      } else if (field->message_type() == v1::Limits::descriptor()) {
+        AddPaths(update_.schedule().options().limits(), "options.limits.");
+      } else if (field->message_type() == v1::Network::descriptor() &&
+                 update_.schedule().options().network().mode() ==
+                     v1::NETWORK_MODE_UNSPECIFIED) {
+        AddPaths(update_.schedule().options().network(), "options.network.");
       } else if (field->message_type() == v1::GoalLimits::descriptor()) {
         AddPaths(update_.schedule().goal().limits(), "goal.limits.");
       } else if (field->message_type() == v1::ScheduledGoal::descriptor() &&

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "clients/cli/commands/work_options.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output/json.h"
 #include "service/base/json_syntax.h"
@@ -95,13 +96,11 @@ std::vector<Option> TurnOptions(Request& request) {
   const auto bind = [&](auto set) {
     return std::bind_front(set, std::ref(request));
   };
-  return {
+  std::vector<Option> options = {
       field("-m,--model", "MODEL", Request::kModelFieldNumber,
             "The model, which sticks to the session"),
       field("--effort", "LEVEL", Request::kReasoningEffortFieldNumber,
             "Reasoning"),
-      field("--access", "ACCESS", Request::kAccessFieldNumber,
-            "What it may touch"),
       field("--reset-terms", "", Request::kResetTermsFieldNumber,
             "Drop the session's restrictions, but for those given here"),
       field("--approve", "", Request::kAlwaysApproveFieldNumber,
@@ -155,6 +154,10 @@ std::vector<Option> TurnOptions(Request& request) {
       field("--request-id", "ID", Request::kRequestIdFieldNumber,
             "Repeating the command then gets the same turn"),
   };
+  // They go after --model and --effort.
+  const std::vector<Option> shared = WorkOptions(request);
+  options.insert(options.begin() + 2, shared.begin(), shared.end());
+  return options;
 }
 
 absl::StatusOr<std::string> AbsoluteDirectory(const std::string& path) {

@@ -1,11 +1,15 @@
 #include "clients/cli/output/terms_text.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "clients/cli/output/format.h"
 #include "google/protobuf/text_format.h"
+#include "service/base/sizes.h"
 #include "service/base/times.h"
 
 namespace grokd::cli {
@@ -36,8 +40,9 @@ std::string DescribeMessage(const proto::Message& message) {
   }
   std::vector<std::string> members;
   for (const FieldDescriptor* field : SetFields(message)) {
-    members.push_back(
-        absl::StrCat(field->name(), ": ", DescribeField(message, field)));
+    members.push_back(absl::StrCat(
+        absl::StrReplaceAll(field->name(), {{"_bytes", ""}, {"_", " "}}), ": ",
+        DescribeField(message, field)));
   }
   return absl::StrJoin(members, "; ");
 }
@@ -61,6 +66,10 @@ std::string DescribeValue(const proto::Message& message,
       return repeats ? values.GetRepeatedString(message, field, index)
                      : values.GetString(message, field);
     default:
+      if (!repeats && field->type() == FieldDescriptor::TYPE_INT64 &&
+          absl::EndsWith(field->name(), "_bytes")) {
+        return FormatSize(values.GetInt64(message, field));
+      }
       std::string text;
       proto::TextFormat::PrintFieldValueToString(message, field, index, &text);
       return text;
@@ -76,6 +85,7 @@ std::string DescribeField(const proto::Message& message,
   for (int i = 0; i < count; ++i) {
     values.push_back(DescribeValue(message, field, i));
   }
+  if (field->is_map()) std::ranges::sort(values);
   return absl::StrJoin(values, ", ");
 }
 

@@ -28,6 +28,18 @@ function ruleList(rules: string[]) {
   );
 }
 
+function describeNetwork(network: v1.Network | undefined) {
+  if (!network) return undefined;
+  return network.mode === v1.NetworkMode.HOST ? "The host's own" : words(v1.NetworkMode[network.mode]);
+}
+
+/** 1536 is "1.5 KiB". */
+function size(bytes: bigint): string {
+  const units = ["bytes", "KiB", "MiB", "GiB", "TiB"];
+  const step = Math.min(Math.floor(Math.log2(Math.max(Number(bytes), 1)) / 10), units.length - 1);
+  return `${Number((Number(bytes) / 1024 ** step).toFixed(1))} ${units[step]}`;
+}
+
 export function TermsView({ session: { terms, approvedTools } }: { session: v1.Session }) {
   if (!terms) return null;
   return (
@@ -36,6 +48,8 @@ export function TermsView({ session: { terms, approvedTools } }: { session: v1.S
       <Facts
         of={{
           Access: words(v1.Access[terms.access]),
+          Network: describeNetwork(terms.network),
+          "Allowed hosts": ruleList(terms.network?.allowedHosts ?? []),
           Approval: describeApproval(terms),
           Deny: ruleList(terms.deny),
           Allow: ruleList(terms.allow),
@@ -45,6 +59,14 @@ export function TermsView({ session: { terms, approvedTools } }: { session: v1.S
           Timeout: timeLimit(terms.timeout),
           "Idle timeout": timeLimit(terms.idleTimeout),
           "Approval timeout": timeLimit(terms.approvalTimeout),
+          "Memory limit": terms.limits && size(terms.limits.memoryBytes),
+          "Process limit": terms.limits?.processes.toLocaleString("en"),
+          "Output limit": terms.limits && size(terms.limits.outputBytes),
+          Variables: ruleList(
+            Object.entries(terms.env)
+              .map(([name, value]) => `${name}=${value}`)
+              .sort(),
+          ),
         }}
       />
     </section>

@@ -14,6 +14,7 @@
 #include <string>
 #include <utility>
 
+#include "service/process/keeper/meter.h"
 #include "service/process/keeper/shell.h"
 #include "service/process/sockets.h"
 #include "service/process/tree.h"
@@ -34,15 +35,10 @@ Fd MakeFolder(int parent, const char* name) {
   return Fd(openat(parent, name, O_DIRECTORY | O_CLOEXEC));
 }
 
-void Tell(const Fd& socket, FrameType type) {
-  Outbox frame;
-  frame.AddFrame(type);
-  frame.Flush(socket.get());
-}
-
 }  // namespace
 
-Commands::Commands(std::string_view shell) {
+Commands::Commands(std::string_view shell, const KeeperOptions& options)
+    : max_output_bytes_(options.limits.output_bytes) {
   if (shell.empty()) return;
   const Fd folder = MakeFolder(kFolderFd, kShellFolder);
   const std::string real(shell);
@@ -54,12 +50,22 @@ Commands::Commands(std::string_view shell) {
       symlinkat(self.data(), folder.get(), name.c_str()) == 0) {
     listener_ = ListenIn(folder.get(), kShellSocketFile);
   }
+  if (options.variables.empty() && options.secrets.empty()) return;
+  greeting_ =
+      KeeperOptions{.variables = options.variables, .secrets = options.secrets}
+          .Encode();
+  // Or commands would run without their variables.
+  if (!listener_.valid() ||
+      mknodat(folder.get(), kHasOptionsFile, S_IFREG | kPrivateFile, 0) != 0) {
+    _exit(1);
+  }
 }
 
 void Commands::Watch(Poller& poller) const {
   poller.WatchInput(listener_.get());
   for (const Command& command : commands_) {
     poller.WatchInput(command.socket.get());
+    if (!command.outbox.empty()) poller.WatchRoom(command.socket.get());
     poller.WatchTime(command.kill_at);
     if (command.kill_at == kNoDeadline) {
       poller.WatchInput(command.control.get());
@@ -72,6 +78,7 @@ void Commands::Update(const Poller& poller) {
     if (poller.HasInput(command.control.get())) {
       End(command);
     }
+    command.outbox.Flush(command.socket.get());
     if (Clock::now() >= command.kill_at) {
       SignalTree(command.keeper, SIGKILL);
     } else if (!poller.HasInput(command.socket.get()) || Read(command)) {
@@ -88,7 +95,7 @@ void Commands::Detach(pid_t shell_pid) {
   for (Command& command : commands_) {
     if (command.shell_pid != shell_pid) continue;
     command.is_detached = true;
-    Tell(command.socket, FrameType::kDetach);
+    Tell(command, FrameType::kDetach);
   }
 }
 
@@ -98,6 +105,12 @@ void Commands::End(bool with_detached) {
   for (Command& command : commands_) {
     if (command.is_detached && !with_detached) continue;
     End(command);
+  }
+}
+
+void Commands::NoteBreach(const Breach& breach) {
+  for (Command& command : commands_) {
+    if (!command.breach && !command.exit) command.breach = breach;
   }
 }
 
@@ -147,6 +160,7 @@ bool Commands::Admit() {
   Command& command = commands_.emplace_back();
   command.socket = std::move(socket);
   command.keeper = peer.pid;
+  if (!greeting_.empty()) Tell(command, FrameType::kOptions, greeting_);
   return true;
 }
 
@@ -166,6 +180,7 @@ void Commands::Begin(Command& command, std::string_view announcement) {
   const Fd text(openat(folder.get(), kCommandFile,
                        O_WRONLY | O_CREAT | O_CLOEXEC, kPrivateFile));
   std::ignore = write(text.get(), announcement.data(), announcement.size());
+  command.folder = Fd(fcntl(folder.get(), F_DUPFD_CLOEXEC, 0));
   command.recorder.emplace(std::move(folder)).RecordPid(command.keeper);
 }
 
@@ -174,7 +189,7 @@ void Commands::OnFrame(Command& command, FrameType type,
   if (!command.recorder) {
     if (type == FrameType::kCommand) Begin(command, bytes);
   } else if (type == FrameType::kOutput || type == FrameType::kErrors) {
-    command.recorder->Append(type == FrameType::kOutput ? 0 : 1, bytes);
+    Record(command, type == FrameType::kOutput ? 0 : 1, bytes);
   } else if (type == FrameType::kDetach) {
     command.is_detached = true;
   } else if (type == FrameType::kExit) {
@@ -185,15 +200,37 @@ void Commands::OnFrame(Command& command, FrameType type,
   }
 }
 
+void Commands::Record(Command& command, size_t stream, std::string_view bytes) {
+  if (command.output_bytes > max_output_bytes_) return;
+  command.recorder->Append(
+      stream, bytes.substr(0, max_output_bytes_ - command.output_bytes));
+  command.output_bytes += std::ssize(bytes);
+  if (command.output_bytes <= max_output_bytes_) return;
+  command.breach = Breach{Breach::Kind::kOutput, max_output_bytes_};
+  is_past_output_limit_ |= !command.is_detached;
+  End(command);
+}
+
+void Commands::Tell(Command& command, FrameType type, std::string_view bytes) {
+  command.outbox.AddFrame(type, bytes);
+  command.outbox.Flush(command.socket.get());
+}
+
 void Commands::End(Command& command) {
   if (command.kill_at != kNoDeadline) return;
   command.kill_at = Clock::now() + kKeeperPatience;
-  Tell(command.socket, FrameType::kEnd);
+  Tell(command, FrameType::kEnd);
 }
 
 void Commands::Finish(Command& command) {
   if (!command.recorder) return;
   using enum JobExit::Cause;
+  if (command.breach) {
+    RecordBreach(command.folder.get(), *command.breach);
+    command.recorder->Finish(
+        EndedNow({Exit::Kind::kSignaled, SIGKILL, true}, kItself));
+    return;
+  }
   const bool was_ended = command.kill_at != kNoDeadline;
   const Exit unreported =
       was_ended ? Exit{Exit::Kind::kSignaled, SIGKILL, true} : Exit();

@@ -6,12 +6,14 @@
 #include <list>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 
 #include "service/base/fd.h"
 #include "service/process/frames.h"
 #include "service/process/keeper/poller.h"
 #include "service/process/keeper/recorder.h"
+#include "service/process/keeper_options.h"
 
 namespace grokd::process {
 
@@ -23,7 +25,7 @@ namespace grokd::process {
 class Commands {
  public:
   // Sets up kShellFolder, unless `shell` is empty.
-  explicit Commands(std::string_view shell);
+  Commands(std::string_view shell, const KeeperOptions& options);
 
   void Watch(Poller& poller) const;
   void Update(const Poller& poller);
@@ -33,6 +35,13 @@ class Commands {
 
   // Ends those that are not detached, or all, and takes no more.
   void End(bool with_detached);
+
+  // Records that all of them are being killed, for a limit that they share.
+  void NoteBreach(const Breach& breach);
+
+  // A command that writes too much is ended. This says whether the program's
+  // own tree has had one, as opposed to those that are detached.
+  bool is_past_output_limit() const { return is_past_output_limit_; }
 
   // The keepers of the commands that are to outlast the program.
   std::set<pid_t> ListDetached() const;
@@ -45,7 +54,11 @@ class Commands {
     Fd socket;
     pid_t keeper = 0;
     Inbox inbox{kMaxWriteBytes};
+    Outbox outbox;
     pid_t shell_pid = 0;
+    Fd folder;
+    int64_t output_bytes = 0;
+    std::optional<Breach> breach;
     Fd control;
     std::optional<Recorder> recorder;
     bool is_detached = false;
@@ -58,9 +71,15 @@ class Commands {
   bool Admit();
   void Begin(Command& command, std::string_view announcement);
   void OnFrame(Command& command, FrameType type, std::string_view bytes);
+  void Record(Command& command, size_t stream, std::string_view bytes);
+  static void Tell(Command& command, FrameType type,
+                   std::string_view bytes = {});
   static void End(Command& command);
   static void Finish(Command& command);
 
+  const int64_t max_output_bytes_;
+  std::string greeting_;  // The options for each command's keeper, if any.
+  bool is_past_output_limit_ = false;
   Fd listener_;
   Fd folders_;
   std::list<Command> commands_;

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "service/process/frames.h"
@@ -22,11 +23,19 @@ namespace {
 // How long to wait for a death before looking for processes that were missed.
 constexpr std::chrono::milliseconds kRecheck(10);
 
+// Has the kernel's OOM killer pick a program before the service or a keeper.
+void OfferToOomKiller() {
+  constexpr std::string_view kHighest = "1000";
+  const Fd file(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  std::ignore = write(file.get(), kHighest.data(), kHighest.size());
+}
+
 [[noreturn]] void Become(const char* directory, char** argv, const Fd& report) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   setpgid(0, 0);
+  OfferToOomKiller();
   // The keeper has one thread, so this fires only when it really dies.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (directory == nullptr || chdir(directory) == 0) execv(argv[0], argv);
@@ -163,6 +172,14 @@ void KeptTree::End() {
   kill_at_ = Clock::now() + std::chrono::milliseconds(kGraceMs);
   is_end_new_ = true;
   is_gone_ = false;
+}
+
+void KeptTree::Kill() {
+  exit_.was_cut_short |= program_ > 0;
+  kill_at_ = Clock::now();
+  is_end_new_ = false;
+  is_gone_ = false;
+  KillDescendants(getpid());
 }
 
 // Returns whether any child is left.

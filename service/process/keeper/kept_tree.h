@@ -37,6 +37,9 @@ class KeptTree {
   // Has Update send SIGTERM, and kGraceMs later SIGKILL.
   void End();
 
+  // Sends SIGKILL at once, and spares nothing.
+  void Kill();
+
   bool is_ending() const { return kill_at_.has_value(); }
   bool has_got_sigterm() const { return has_got_sigterm_; }
   bool is_gone() const { return is_gone_; }  // But for what is spared.

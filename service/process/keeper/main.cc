@@ -4,12 +4,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 #include "service/process/keeper/commands.h"
 #include "service/process/keeper/kept_tree.h"
+#include "service/process/keeper/masker.h"
+#include "service/process/keeper/memo_server.h"
+#include "service/process/keeper/meter.h"
 #include "service/process/keeper/output_pipes.h"
 #include "service/process/keeper/recorder.h"
 #include "service/process/keeper/relay.h"
@@ -18,13 +23,57 @@
 namespace grokd::process {
 namespace {
 
-bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
-             char** argv) {
+KeeperOptions ReadOptions() {
+  const Fd file(kOptionsFd);
+  std::string bytes;
+  while (const auto more = ReadSome(file.get())) bytes += *more;
+  return KeeperOptions::Decode(bytes);
+}
+
+// Masks a job's output, and records it as far as its limit.
+class JobOutput {
+ public:
+  JobOutput(Recorder& recorder, const KeeperOptions& options)
+      : recorder_(recorder),
+        room_(options.limits.output_bytes),
+        maskers_{Masker(options.secrets), Masker(options.secrets)} {}
+
+  void Add(size_t stream, std::string_view bytes) {
+    Record(stream, maskers_[stream].Mask(bytes));
+  }
+
+  void Finish() {
+    for (const size_t stream : {0, 1})
+      Record(stream, maskers_[stream].Finish());
+  }
+
+  bool is_past_limit() const { return room_ < 0; }
+
+ private:
+  void Record(size_t stream, std::string_view bytes) {
+    if (is_past_limit()) return;
+    const std::string_view kept = bytes.substr(0, room_);
+    for (size_t done = 0; done < kept.size(); done += kMaxWriteBytes) {
+      recorder_.Append(stream, kept.substr(done, kMaxWriteBytes));
+    }
+    room_ -= std::ssize(bytes);
+  }
+
+  Recorder& recorder_;
+  int64_t room_;
+  std::array<Masker, 2> maskers_;
+};
+
+bool KeepJob(std::chrono::milliseconds timeout, const KeeperOptions& options,
+             const char* directory, char** argv) {
   const Clock::time_point deadline = Clock::now() + timeout;
   KeptTree tree;
   Recorder recorder((Fd(kFolderFd)));
+  JobOutput output(recorder, options);
+  Meter meter(options.limits);
+  const MemoServer memo(options);
   OutputPipes pipes([&](size_t stream, std::string_view bytes) {
-    recorder.Append(stream, bytes);
+    output.Add(stream, bytes);
   });
   tree.Start(directory, argv);
   recorder.RecordPid(tree.program());
@@ -32,6 +81,8 @@ bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
   while (!tree.is_gone()) {
     Poller poller;
     tree.Watch(poller);
+    meter.Watch(poller);
+    memo.Watch(poller);
     for (const int fd : pipes.descriptors()) poller.WatchInput(fd);
     if (!tree.is_ending()) {
       poller.WatchInput(kControlFd);
@@ -40,6 +91,8 @@ bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
     poller.Wait();
     pipes.Pump();
     tree.Update(poller);
+    memo.Update(poller);
+    if (meter.Update(output.is_past_limit())) tree.Kill();
     if (tree.is_ending() || tree.is_gone()) continue;
     if (Clock::now() >= deadline) cause = JobExit::Cause::kTimedOut;
     if (poller.HasInput(kControlFd)) cause = JobExit::Cause::kCancelled;
@@ -49,6 +102,9 @@ bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
     }
   }
   pipes.Drain();
+  output.Finish();
+  meter.Update(output.is_past_limit());
+  if (meter.breach()) RecordBreach(kFolderFd, *meter.breach());
   return recorder.Finish(EndedNow(tree.exit(), cause));
 }
 
@@ -56,13 +112,20 @@ bool KeepJob(std::chrono::milliseconds timeout, const char* directory,
 // goes on as a job.
 class RelayKeeper {
  public:
-  RelayKeeper(std::chrono::milliseconds reattach_within, const char* shell)
-      : relay_(reattach_within), commands_(shell) {}
+  RelayKeeper(std::chrono::milliseconds reattach_within, const char* shell,
+              const KeeperOptions& options)
+      : relay_(reattach_within, options.limits.output_bytes),
+        commands_(shell, options),
+        meter_(options.limits),
+        memo_(options) {}
 
   void Keep(const char* directory, char** argv) {
     tree_.Start(directory, argv);
     if (tree_.program() == 0) End(/*with_detached=*/true);
     while (!tree_.is_gone() || commands_.is_any_ending()) Step();
+    relay_.Drain();
+    EnforceLimits();
+    if (meter_.breach()) RecordBreach(kFolderFd, *meter_.breach());
     relay_.Finish({tree_.exit(), was_abandoned_});
     while (!relay_.is_closed() || !commands_.empty()) Step();
     tree_.End();
@@ -76,6 +139,8 @@ class RelayKeeper {
     tree_.Watch(poller);
     relay_.Watch(poller);
     commands_.Watch(poller);
+    meter_.Watch(poller);
+    memo_.Watch(poller);
     poller.Wait();
 
     const Relay::Orders orders = relay_.Update(poller);
@@ -83,6 +148,8 @@ class RelayKeeper {
     for (const pid_t pid : orders.detach) commands_.Detach(pid);
     if (orders.end) End(orders.ends_detached);
     tree_.Update(poller, commands_.ListDetached());
+    memo_.Update(poller);
+    EnforceLimits();
 
     if (!was_cancelled_ &&
         (poller.HasInput(kControlFd) || tree_.has_got_sigterm())) {
@@ -97,6 +164,17 @@ class RelayKeeper {
     }
   }
 
+  // Detached commands are in the tree too, also after the program has gone.
+  void EnforceLimits() {
+    if (!meter_.Update(relay_.is_past_output_limit() ||
+                       commands_.is_past_output_limit())) {
+      return;
+    }
+    commands_.NoteBreach(*meter_.breach());
+    End(/*with_detached=*/true);
+    tree_.Kill();
+  }
+
   void End(bool with_detached) {
     commands_.End(with_detached);
     if (!std::exchange(has_ended_, true) && !tree_.is_gone()) tree_.End();
@@ -105,6 +183,8 @@ class RelayKeeper {
   KeptTree tree_;
   Relay relay_;
   Commands commands_;
+  Meter meter_;
+  MemoServer memo_;
   bool has_ended_ = false;
   bool was_cancelled_ = false;
   bool was_abandoned_ = false;
@@ -123,8 +203,9 @@ int Main(int argc, char** argv) {
     fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
   const std::chrono::milliseconds time(std::strtoll(argv[2], nullptr, 10));
-  if (is_job) return KeepJob(time, argv[3], argv + 4) ? 0 : 1;
-  RelayKeeper(time, argv[3]).Keep(argv[4], argv + 5);
+  const KeeperOptions options = ReadOptions();
+  if (is_job) return KeepJob(time, options, argv[3], argv + 4) ? 0 : 1;
+  RelayKeeper(time, argv[3], options).Keep(argv[4], argv + 5);
   return 0;
 }
 

@@ -48,8 +48,10 @@ Fd Create(const char* name) {
 
 }  // namespace
 
-Relay::Relay(std::chrono::milliseconds reattach_within)
+Relay::Relay(std::chrono::milliseconds reattach_within,
+             int64_t max_output_bytes)
     : reattach_within_(reattach_within),
+      max_output_bytes_(max_output_bytes),
       output_pipe_(ReplaceWithPipe(STDOUT_FILENO)),
       error_pipe_(ReplaceWithPipe(STDERR_FILENO)) {
   struct stat input{};
@@ -97,12 +99,15 @@ Relay::Orders Relay::Update(const Poller& poller) {
 
 // A process outside the tree may hold a pipe, so this reads what is in it now,
 // and does not wait for the end of the file.
-void Relay::Finish(RelayExit exit) {
+void Relay::Drain() {
   for (int left = UnreadBytes(output_pipe_); left > 0;) {
     const size_t count = ReadOutput();
     left = count == 0 ? 0 : left - static_cast<int>(count);
   }
   if (UnreadBytes(error_pipe_) > 0) ReadErrors();
+}
+
+void Relay::Finish(RelayExit exit) {
   const bool has_unread_input =
       has_dropped_input_ || !input_.empty() || UnreadBytes(input_pipe_) > 0;
   exit.inputs_read = has_unread_input ? -1 : static_cast<int>(keys_.size());
@@ -152,6 +157,8 @@ void Relay::OnFrame(FrameType type, std::string_view bytes, Orders& orders) {
     input_.Add(bytes.substr(key.size() + 1));
   } else if (type == FrameType::kDetach) {
     orders.detach.push_back(TakeRecord<pid_t>(bytes).value_or(0));
+  } else if (type == FrameType::kNewTurn && !is_past_output_limit()) {
+    output_bytes_ = 0;
   } else if (type == FrameType::kEnd) {
     orders.end = true;
     orders.ends_detached |= TakeRecord<char>(bytes) == 1;
@@ -169,7 +176,9 @@ size_t Relay::ReadOutput() {
   if (bytes->size() == kDefaultPipeBytes) {
     fcntl(output_pipe_.get(), F_SETPIPE_SZ, kLargePipeBytes);
   }
-  spool_.Append(*bytes);
+  spool_.Append(bytes->substr(
+      0, std::max<int64_t>(max_output_bytes_ - output_bytes_, 0)));
+  output_bytes_ += std::ssize(*bytes);
   return bytes->size();
 }
 

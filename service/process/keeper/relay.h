@@ -28,15 +28,22 @@ class Relay {
 
   // Makes this process's standard output and error into pipes for the program,
   // and its input too, unless that is a file.
-  explicit Relay(std::chrono::milliseconds reattach_within);
+  Relay(std::chrono::milliseconds reattach_within, int64_t max_output_bytes);
 
   void Watch(Poller& poller) const;
   Orders Update(const Poller& poller);
 
-  // Call it when the tree is gone. The relay then closes, once a service has
+  // Call it when the tree is gone, to read the rest of the output.
+  void Drain();
+
+  // Call it after Drain. The relay then closes, once a service has
   // released it or it has left the spool file for one.
   void Finish(RelayExit exit);
 
+  // Output past the limit is dropped.
+  bool is_past_output_limit() const {
+    return output_bytes_ > max_output_bytes_;
+  }
   bool is_attached() const { return service_.valid(); }
   bool is_abandoned() const { return is_abandoned_; }
   bool is_closed() const { return !listener_.valid(); }
@@ -52,6 +59,8 @@ class Relay {
   bool SaveSpool();
 
   const std::chrono::milliseconds reattach_within_;
+  const int64_t max_output_bytes_;
+  int64_t output_bytes_ = 0;  // In this turn.
   Clock::time_point abandon_at_ = kNoDeadline;
   bool is_abandoned_ = false;
   Fd listener_{kListenerFd};

@@ -12,12 +12,16 @@
 #include <climits>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "service/process/frames.h"
 #include "service/process/keeper/kept_tree.h"
+#include "service/process/keeper/masker.h"
+#include "service/process/keeper_options.h"
 #include "service/process/sockets.h"
 
 namespace grokd::process {
@@ -38,8 +42,10 @@ std::string FolderOf(std::string_view path) {
 // One of the command's two streams, on its way to the CLI.
 struct Stream {
   // Takes over `target`, and puts a pipe for the command in its place.
-  Stream(int target, FrameType type)
-      : type(type), to_cli(fcntl(target, F_DUPFD_CLOEXEC, kSetUpFd + 1)) {
+  Stream(int target, FrameType type, const Environment& secrets)
+      : type(type),
+        masker(secrets),
+        to_cli(fcntl(target, F_DUPFD_CLOEXEC, kSetUpFd + 1)) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) _exit(kCannotRun);
     pipe = Fd(ends[0]);
@@ -49,6 +55,7 @@ struct Stream {
   }
 
   const FrameType type;
+  Masker masker;
   Fd to_cli;
   Fd pipe;
   Outbox unsent;
@@ -56,10 +63,11 @@ struct Stream {
 
 class CommandKeeper {
  public:
-  CommandKeeper(Fd stand_in, Fd relay)
-      : stand_in_(std::move(stand_in)), relay_(std::move(relay)) {
-    fcntl(relay_.get(), F_SETFL, 0);  // A relay never stops reading.
-  }
+  CommandKeeper(Fd stand_in, Fd relay, const Environment& secrets)
+      : stand_in_(std::move(stand_in)),
+        relay_(std::move(relay)),
+        streams_{Stream(STDOUT_FILENO, FrameType::kOutput, secrets),
+                 Stream(STDERR_FILENO, FrameType::kErrors, secrets)} {}
 
   void Keep(pid_t shell_pid, std::string_view text, char** argv) {
     Tell(FrameType::kCommand, BytesOf(shell_pid), text);
@@ -69,6 +77,7 @@ class CommandKeeper {
     const Exit exit = outlives_shell_ ? LastExit() : tree_.exit();
     for (Stream& stream : streams_) {
       for (int reads = 0; reads < kReadsToEmptyPipe && Pump(stream);) ++reads;
+      Pass(stream, stream.masker.Finish());
     }
     Tell(FrameType::kExit, BytesOf(CommandExit::From(exit)));
     relay_ = Fd();
@@ -144,10 +153,16 @@ class CommandKeeper {
   bool Pump(Stream& stream) {
     const std::optional<std::string_view> bytes = ReadSome(stream.pipe.get());
     if (!bytes) stream.pipe = Fd();
-    if (!bytes || bytes->empty()) return false;
-    Tell(stream.type, *bytes);
-    if (stream.to_cli.valid()) stream.unsent.Add(*bytes);
-    return true;
+    Pass(stream, bytes ? stream.masker.Mask(*bytes) : stream.masker.Finish());
+    return bytes && !bytes->empty();
+  }
+
+  // Masking can make a read longer than a frame may be.
+  void Pass(Stream& stream, std::string_view bytes) {
+    for (size_t done = 0; done < bytes.size(); done += kReadBytes) {
+      Tell(stream.type, bytes.substr(done, kReadBytes));
+    }
+    if (stream.to_cli.valid()) stream.unsent.Add(bytes);
   }
 
   static void Forward(Stream& stream) {
@@ -181,8 +196,7 @@ class CommandKeeper {
   Fd relay_;
   Inbox from_relay_;
   Outbox to_relay_;
-  std::array<Stream, 2> streams_ = {Stream(STDOUT_FILENO, FrameType::kOutput),
-                                    Stream(STDERR_FILENO, FrameType::kErrors)};
+  std::array<Stream, 2> streams_;
   bool outlives_shell_ = false;
 };
 
@@ -234,6 +248,38 @@ Fd ForkKeeper() {
   return Fd(ends[1]);
 }
 
+// Takes the relay's kOptions, and nothing that follows it.
+std::optional<KeeperOptions> ReceiveOptions(const Fd& relay) {
+  FrameHeader header;
+  if (recv(relay.get(), &header, sizeof header, MSG_WAITALL) != sizeof header ||
+      header.type != FrameType::kOptions) {
+    return std::nullopt;
+  }
+  std::string bytes(header.size, '\0');
+  if (recv(relay.get(), bytes.data(), bytes.size(), MSG_WAITALL) !=
+      std::ssize(bytes)) {
+    return std::nullopt;
+  }
+  return KeeperOptions::Decode(bytes);
+}
+
+// Gives this process the turn's variables, and returns its secrets. It is too
+// late for them to change how this program was loaded.
+Environment TakeVariables(const std::string& folder, const Fd& relay) {
+  if (access((folder + "/" + kHasOptionsFile).c_str(), F_OK) != 0) return {};
+  std::optional<KeeperOptions> options = ReceiveOptions(relay);
+  if (!options) {
+    std::fputs("grokd: the command's variables could not be had\n", stderr);
+    _exit(kCannotRun);
+  }
+  for (const Environment* each : {&options->variables, &options->secrets}) {
+    for (const auto& [name, value] : *each) {
+      setenv(name.c_str(), value.c_str(), /*replace=*/1);
+    }
+  }
+  return std::move(options->secrets);
+}
+
 }  // namespace
 
 bool IsRunAsShell(const char* program) {
@@ -265,7 +311,9 @@ void RunAsShell(int argc, char** argv) {
   Fd stand_in = ForkKeeper();
   Fd relay = ConnectIn(Fd(open(folder.c_str(), O_PATH | O_CLOEXEC)).get(),
                        kShellSocketFile);
-  CommandKeeper(std::move(stand_in), std::move(relay))
+  fcntl(relay.get(), F_SETFL, 0);  // A relay never stops reading.
+  const Environment secrets = TakeVariables(folder, relay);
+  CommandKeeper(std::move(stand_in), std::move(relay), secrets)
       .Keep(shell_pid, argv[argc - 1], argv);
   _exit(0);
 }

@@ -60,6 +60,7 @@ std::string ForPostgres(absl::string_view script) {
                {"TEXT", "BYTEA"},
                {"BLOB", "BYTEA"},
                {"instr(", "pg_catalog.position("},
+               {"CAST(x'", "CAST('\\x"},
                {"WITHOUT ROWID", ""}});
 }
 

@@ -227,6 +227,17 @@ UPDATE terms SET disposable = 1
       SELECT 1 FROM turns WHERE turns.session = terms.session AND number > 1)
     AND NOT EXISTS (SELECT 1 FROM goals WHERE goals.session = terms.session)
     AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.session = terms.session);
+
+-- Format 1 had the host's network, and full access unless another was named.
+-- These bytes encode `network {mode: HOST}` (8A02020801), `access: FULL` (6801)
+-- and a task's `options` (3A07). They go first, so that what was named wins.
+INSERT INTO terms (session, record)
+  SELECT id, CAST('' AS BLOB) FROM sessions
+  WHERE id NOT IN (SELECT session FROM terms);
+UPDATE terms SET record = CAST(x'8A02020801' || record AS BLOB);
+UPDATE queued SET request = CAST(x'68018A02020801' || request AS BLOB);
+UPDATE schedules SET record = CAST(x'3A0768018A02020801' || record AS BLOB)
+  WHERE kind = 1;
 )sql"};
 
 constexpr absl::string_view kClusterMigrations[] = {R"sql(
