@@ -64,9 +64,12 @@ void PrepareProcess() {
 absl::StatusOr<Path> FindKeeper() {
   Path keeper =
       RealPath("/proc/self/exe").value_or("").parent_path() / "grokd-keeper";
-  if (FindExecutable(keeper)) return keeper;
-  return absl::FailedPreconditionError(
-      absl::StrCat(keeper.native(), " is missing; it belongs beside grokd"));
+  for (const Path& part : {keeper, keeper.parent_path() / "grokd-gateway"}) {
+    if (FindExecutable(part)) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(part.native(), " is missing; it belongs beside grokd"));
+  }
+  return keeper;
 }
 
 // The path with links resolved, as far as it exists yet.
@@ -93,7 +96,8 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
                       settings.policy.workspace_roots}};
   sandbox::Policy& sandbox = installation.sandbox;
   sandbox.hidden = {data_dir, installation.home, installation.SharedSessions()};
-  sandbox.programs = {keeper, settings.grok};
+  sandbox.programs = {keeper, keeper.parent_path() / "grokd-gateway",
+                      settings.grok};
   sandbox.empty_file = installation.Scratch() / "empty";
   // The CLI runs in other directories, and must find the same home from each.
   if (!grok_home.empty() || GetEnv("HOME").empty()) {

@@ -26,6 +26,7 @@ foreach(library test_databases test_world)
 endforeach()
 
 grokd_test(terms)
+grokd_test(gateway)
 grokd_test(store test_databases)
 grokd_test(events)
 foreach(folder turns sessions jobs goals schedules)

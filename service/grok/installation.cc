@@ -29,7 +29,7 @@ absl::Status ReplaceLink(decltype(symlink) make_link, const Path& target,
 
 // A run's file and its keeper's folder are both named after its conversation.
 absl::Status PrepareScratch(const Installation& installation) {
-  std::set<Path> in_use = {"bin", "prompt"};
+  std::set<Path> in_use = {"bin", "prompt", "ssh"};
   for (const Path& relay : ListDirectory(installation.Relays())) {
     in_use.insert(relay.stem());
   }
@@ -43,6 +43,7 @@ absl::Status PrepareScratch(const Installation& installation) {
   if (!Exists(installation.sandbox.empty_file)) {
     RETURN_IF_ERROR(WritePrivateFile(installation.sandbox.empty_file, ""));
   }
+  RETURN_IF_ERROR(sandbox::WriteSshWrappers(installation.NetworkTools()));
   return ReplaceLink(symlink, installation.keeper.parent_path() / "grokctl",
                      installation.AgentGrokctl());
 }

@@ -8,6 +8,7 @@
 #include "service/grok/transcript.h"
 #include "service/process/command.h"
 #include "service/process/keeper_folders.h"
+#include "service/sandbox/network.h"
 #include "service/sandbox/policy.h"
 #include "service/workspace/directories.h"
 
@@ -42,6 +43,11 @@ struct Installation {
   // socket itself would keep the old one after a restart.
   Path AgentSocketLink() const { return data_dir / "agent" / "sock"; }
   Path AgentGrokctl() const { return Scratch() / "bin" / "grokctl"; }
+
+  // What confined work needs to reach its gateway.
+  sandbox::NetworkTools NetworkTools() const {
+    return {keeper, Scratch() / "ssh"};
+  }
 
   std::string program;  // A path, or a name to look for on PATH.
   Path home;            // $GROK_HOME.

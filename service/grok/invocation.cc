@@ -9,6 +9,7 @@
 #include "service/grok/background_tasks.h"
 #include "service/grok/confinement.h"
 #include "service/grok/environment.h"
+#include "service/grok/model_routes.h"
 #include "service/grok/repair.h"
 #include "service/sandbox/git_guard.h"
 
@@ -140,6 +141,11 @@ absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
   if (!links.token.empty() && spec.access() != v1::ACCESS_READ_ONLY) {
     GrantAccess(installation, links.token, run);
     ReplaceShell(installation, links.relay, run);
+  }
+  run.config = installation.home / "config.toml";
+  if (is_confined) {
+    RETURN_IF_ERROR(
+        UseGateway(installation, conversation, spec.network(), run));
   }
   return run;
 }

@@ -26,6 +26,7 @@ struct Invocation {
   process::Command command;
   std::optional<sandbox::Sandbox> sandbox;
   bool resumes = false;  // Whether the conversation has a transcript.
+  Path config;  // The config.toml that the CLI is shown. It may not exist.
 };
 
 // How an agent's tools reach the service. Both are empty if it runs no tools.

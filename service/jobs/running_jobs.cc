@@ -8,8 +8,10 @@
 #include "service/process/job_output.h"
 #include "service/sandbox/blocked.h"
 #include "service/sandbox/git_guard.h"
+#include "service/sandbox/network.h"
 #include "service/store/tables/session_table.h"
 #include "service/turns/enforcement.h"
+#include "service/turns/refusals.h"
 
 namespace grokd::jobs {
 namespace {
@@ -22,6 +24,7 @@ absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
                                                 const Machine& machine,
                                                 const v1::Job& job,
                                                 const sandbox::Work& work,
+                                                const v1::Network& network,
                                                 process::KeeperOptions keeper) {
   RETURN_IF_ERROR(runtime.directories.Prepare(job.cwd()));
   // Agents write for bash, which is what their own shell tool runs.
@@ -42,7 +45,11 @@ absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
   command.environment = policy.Variables(command.environment, work.home());
   command.environment["PWD"] = job.cwd();
   RETURN_IF_ERROR(GuardGit(policy, work));
-  ASSIGN_OR_RETURN(const sandbox::Sandbox sandbox, policy.Confine(work));
+  ASSIGN_OR_RETURN(sandbox::Sandbox sandbox, policy.Confine(work));
+  const grok::Installation& installation = runtime.cli.installation();
+  sandbox::ConnectNetwork(installation.NetworkTools(), network,
+                          installation.environment, /*model=*/nullptr, sandbox,
+                          command);
   return sandbox.Wrap(bubblewrap, std::move(command));
 }
 
@@ -185,7 +192,8 @@ Task<> RunningJobs::Start(Shared running, terms::TurnSpec spec,
       co_await runtime_.loop.Offload([&]() -> absl::StatusOr<process::Command> {
         RETURN_IF_ERROR(given);
         RETURN_IF_ERROR(work.status());
-        return PrepareCommand(runtime_, machine_, job, *work, std::move(keeper));
+        return PrepareCommand(runtime_, machine_, job, *work, spec.network(),
+                              std::move(keeper));
       });
   auto tree = command.ok()
                   ? runtime_.supervisor.StartDetached(
@@ -233,8 +241,9 @@ Task<> RunningJobs::Follow(Shared running) {
   }
   const std::optional<EndReason> reason = running->end_reason;
   co_await loop.Offload([&] {
-    Conclude(machine_.Folder(running->job.job_id()), reason, loop.Now(),
-             running->job);
+    const std::string& id = running->job.job_id();
+    running->notices = turns::ConcludeRefusalsOfJob(machine_.Folder(id), id);
+    Conclude(machine_.Folder(id), reason, loop.Now(), running->job);
     return true;
   });
   co_await RecordEnd(running);
@@ -244,8 +253,9 @@ Task<> RunningJobs::RecordEnd(Shared running) {
   const v1::Job& job = running->job;
   if (sandbox::IsConfined(job.access())) {
     const absl::StatusOr<sandbox::Work> work = co_await FindWork(runtime_, job);
-    running->notices = co_await runtime_.loop.Offload(
+    const std::vector<v1::Event> more = co_await runtime_.loop.Offload(
         [&] { return LeaveSandbox(runtime_.sandbox, work, job); });
+    running->notices.insert(running->notices.end(), more.begin(), more.end());
   }
   const auto change = [&](store::Transaction& transaction) {
     return running->record(transaction, job, running->notices);

@@ -36,8 +36,9 @@ std::vector<JobRow> NextDue(store::Snapshot& snapshot, SessionKey session) {
   std::vector<JobRow> due;
   for (JobRow& row : store::ListWakingJobs(snapshot, session)) {
     if (row.wake != store::Wake::kBackground || IsRunning(row.job)) continue;
-    if (due.empty() || (due.front().job.turn() == row.job.turn() &&
-                        Digest(due.front().inherited) == Digest(row.inherited))) {
+    if (due.empty() ||
+        (due.front().job.turn() == row.job.turn() &&
+         Digest(due.front().inherited) == Digest(row.inherited))) {
       due.push_back(std::move(row));
     }
     if (due.size() == kMaxJobsInOneWakeUp) break;

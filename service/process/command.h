@@ -20,6 +20,8 @@ struct Command {
   // The shell that its keeper stands in for, if any: see kShellFolder.
   Path shell;
   KeeperOptions keeper;
+  // If there are any, its keeper starts a gateway with them: see kGatewayFd.
+  std::string gateway_settings;
 };
 
 }  // namespace grokd::process

@@ -25,6 +25,13 @@ inline constexpr int kControlFd = 3;
 inline constexpr int kFolderFd = 4;
 inline constexpr int kListenerFd = 5;  // Only a relay.
 inline constexpr int kOptionsFd = 6;   // See keeper_options.h.
+// Only for work that has a gateway: a file in memory with its settings. The
+// keeper passes that to grokd-gateway, and to the program a socket that leads
+// there: see keeper/gateway.h.
+inline constexpr int kGatewayFd = 7;
+
+// What that gateway has to report: see gateway/journal.h.
+inline constexpr const char* kJournalFile = "journal";
 
 // The keeper has this FIFO open from its first moment to its last, which makes
 // it a lock: it can be opened for writing only while the keeper lives, and it

@@ -99,6 +99,11 @@ absl::StatusOr<pid_t> SpawnKeeper(KeeperStart start, const Command& command) {
       (start.listener.valid() ? start.listener : nothing).get());
   ASSIGN_OR_RETURN(const Fd options, MakeInputFile(command.keeper.Encode()));
   descriptors.push_back(options.get());
+  Fd settings;
+  if (!command.gateway_settings.empty()) {
+    ASSIGN_OR_RETURN(settings, MakeInputFile(command.gateway_settings));
+    descriptors.push_back(settings.get());
+  }
   std::vector<std::string> argv = std::move(start.arguments);
   argv.push_back(command.directory);
   argv.insert(argv.end(), command.argv.begin(), command.argv.end());

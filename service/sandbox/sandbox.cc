@@ -117,6 +117,7 @@ process::Command Sandbox::Wrap(const Path& bubblewrap,
                                    "--unshare-pid", "--unshare-ipc",
                                    "--cap-drop",    "ALL",
                                    "--new-session"};
+  if (has_own_network_) argv.emplace_back("--unshare-net");
   for (const Rule& rule : EffectiveRules()) {
     const std::vector<std::string> flags = FlagsOf(rule, empty_file_);
     argv.insert(argv.end(), flags.begin(), flags.end());

@@ -55,6 +55,9 @@ class Sandbox {
   // Makes the command's standard input into a file, in a scratch directory.
   void PutInputAt(const Path& path);
 
+  // Gives it a network of its own, which has nothing but loopback.
+  void IsolateNetwork() { has_own_network_ = true; }
+
   // The rule that decides about `path`. With none, it is kHidden.
   Rule::Kind KindAt(const Path& path) const;
 
@@ -67,6 +70,7 @@ class Sandbox {
  private:
   Path empty_file_;
   std::vector<Rule> rules_;
+  bool has_own_network_ = false;
 };
 
 // Adds to `rules` what shows `path`, which may lead through links, if it

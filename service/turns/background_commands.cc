@@ -10,6 +10,7 @@
 #include "service/base/text.h"
 #include "service/base/times.h"
 #include "service/events/life_cycle.h"
+#include "service/gateway/journal.h"
 #include "service/process/job_output.h"
 #include "service/process/keeper_folders.h"
 
@@ -133,6 +134,8 @@ BackgroundCommands::Remains BackgroundCommands::Conclude(
       job = ToJob(command, call, runtime_.cli.installation().Jobs());
     }
     if (job.ok()) {
+      gateway::ShareJournal(child.folder(),
+                            runtime_.cli.installation().Jobs() / job->job_id());
       remains.jobs.push_back(*std::move(job));
       continue;
     }

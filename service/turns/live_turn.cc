@@ -101,6 +101,7 @@ LiveTurn::LiveTurn(const Runtime& runtime, WarmPool& pool, StartedTurn turn)
       writer_(loop_, runtime.store, runtime.events, turn_.key.session),
       approvals_(runtime_, turn_, writer_),
       commands_(runtime_),
+      refusals_(loop_, turn_.key.number),
       state_(turn_.is_resumed ? State::kResuming : State::kLaunching),
       deadline_(loop_.After(TimeLeft(turn_, loop_.Now()))) {
   if (turn_.child == nullptr) return;
@@ -293,6 +294,7 @@ Task<absl::Status> LiveTurn::TryToResume() {
   translator.SkipLines(translator.lines() - note.lines());
   approvals_.Restore(own.approvals, own.announced_approvals);
   commands_.Restore(own.finished_commands);
+  refusals_.Restore(own.refusals);
   co_return absl::OkStatus();
 }
 
@@ -394,9 +396,15 @@ Task<> LiveTurn::Follow() {
           co_await commands_.Poll(*run_, child);
       for (const v1::Event& event : ended) AddEvent(event);
       writer_.Flush();
+    } else if (loop_.HasPassed(refusals_.next_poll())) {
+      const std::vector<v1::Event> refused =
+          co_await refusals_.Poll(child.folder());
+      for (const v1::Event& event : refused) AddEvent(event);
+      if (!refused.empty()) writer_.Flush();
     } else {
-      co_await WaitFor(loop_, std::min(next, poll), child.changed(),
-                       writer_.changed(), prodded_);
+      const Deadline soonest = std::min({next, poll, refusals_.next_poll()});
+      co_await WaitFor(loop_, soonest, child.changed(), writer_.changed(),
+                       prodded_);
     }
   }
   Enter(State::kGone);
@@ -414,6 +422,10 @@ void LiveTurn::ReadOutput() {
     metrics::RecordFirstEvent(now - FromProto(turn_.record.start_time()));
   }
   run_->translator().Feed(bytes, now, writer_.batch());
+  if (sandbox::IsConfined(turn_.spec.access()) &&
+      run_->translator().summary().has_called_tools) {
+    refusals_.NoteOutput();
+  }
   bookmark_->Advance(bytes, run_->translator().lines(), writer_);
   writer_.Flush();
 }
@@ -520,11 +532,13 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
   const bool may_go_on = !evidence.imposed && !evidence.breach &&
                          evidence.exit.kind != process::Exit::Kind::kLost;
   std::vector<v1::Event> notices;
+  std::vector<v1::Event> refused;
   BackgroundCommands::Remains remains;
   if (run_ != nullptr) {
     co_await loop_.Offload([&] {
       notices = run_->Inspect(evidence);
       if (child != nullptr) {
+        refused = refusals_.Conclude(child->folder());
         remains = commands_.Conclude(*run_, *child, evidence, may_go_on);
       }
       const std::vector<v1::Event> more =
@@ -536,6 +550,7 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
       return true;
     });
   }
+  for (const v1::Event& event : refused) AddEvent(event);
   for (const v1::Event& notice : notices) AddEvent(notice);
   for (const v1::Event& event : remains.events) AddEvent(event);
   const events::Batches closing = co_await writer_.Finish();

@@ -27,6 +27,7 @@ bool IsOwnEvent(const events::Entry& entry) {
   return kind == v1::Event::kTurnStartedFieldNumber ||
          kind == v1::Event::kApprovalRequestedFieldNumber ||
          kind == v1::Event::kApprovalResolvedFieldNumber ||
+         kind == v1::Event::kNetworkRefusedFieldNumber ||
          kind == v1::Event::kCommandFinishedFieldNumber;
 }
 
@@ -58,6 +59,8 @@ OwnEvents ReadOwnEvents(store::Snapshot& snapshot, store::TurnKey key) {
       own.prompt = std::move(*event.mutable_turn_started()->mutable_prompt());
     } else if (event.has_command_finished()) {
       own.finished_commands.push_back(event.command_finished().tool_call_id());
+    } else if (event.has_network_refused()) {
+      ++own.refusals;
     } else {
       own.approvals.push_back(std::move(event));
     }

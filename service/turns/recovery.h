@@ -28,6 +28,7 @@ struct OwnEvents {
   std::vector<v1::Event> approvals;  // Requested and resolved, in order.
   int announced_approvals = 0;
   std::vector<std::string> finished_commands;  // By the ids of their calls.
+  size_t refusals = 0;
 };
 OwnEvents ReadOwnEvents(store::Snapshot& snapshot, store::TurnKey key);
 

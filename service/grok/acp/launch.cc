@@ -75,7 +75,7 @@ absl::Status AddConfig(const RunContext& context, Invocation& run) {
   const Path& home = installation.home;
   const Path stand_in = StandInHome(installation, context.conversation);
   ASSIGN_OR_RETURN(const std::string config,
-                   ExtendConfig(home / kConfigFile, additions));
+                   ExtendConfig(run.config, additions));
   RETURN_IF_ERROR(MakePrivateDirectory(stand_in));
   RETURN_IF_ERROR(WritePrivateFile(stand_in / kConfigFile, config));
   if (run.sandbox) {

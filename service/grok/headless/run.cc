@@ -184,6 +184,7 @@ absl::StatusOr<process::Command> PrepareFork(const Installation& installation,
   spec.set_prompt("/context");
   spec.set_allow_slash_command(true);
   spec.set_access(access);
+  spec.mutable_network()->set_mode(v1::NETWORK_MODE_NONE);
   ASSIGN_OR_RETURN(Invocation run, Prepare(installation, conversation, spec,
                                            /*links=*/{}));
   run.AddArguments(

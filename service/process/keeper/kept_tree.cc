@@ -59,7 +59,7 @@ int Launch(const char* directory, char** argv, pid_t& pid) {
 
 // This process's descendants, less `spared` and their ancestors and
 // descendants. Parents come first.
-std::vector<pid_t> ListAllBut(const std::set<pid_t>& spared) {
+std::vector<pid_t> ListAllBut(const std::set<pid_t>& spared, pid_t gateway) {
   struct Node {
     pid_t pid = 0;
     size_t parent = 0;
@@ -69,7 +69,7 @@ std::vector<pid_t> ListAllBut(const std::set<pid_t>& spared) {
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (!spared.contains(nodes[i].pid)) {
       for (const pid_t child : ChildrenOf(nodes[i].pid)) {
-        nodes.push_back({child, i});
+        if (child != gateway) nodes.push_back({child, i});
       }
       continue;
     }
@@ -85,13 +85,15 @@ std::vector<pid_t> ListAllBut(const std::set<pid_t>& spared) {
 }
 
 // Returns whether there was anything to signal.
-bool SignalAllBut(const std::set<pid_t>& spared, int signal) {
+bool SignalAllBut(const std::set<pid_t>& spared, pid_t gateway, int signal) {
   if (spared.empty()) {
     // This signals as it goes, which catches a process that keeps forking.
-    for (const pid_t child : ChildrenOf(getpid())) SignalTree(child, signal);
+    for (const pid_t child : ChildrenOf(getpid())) {
+      if (child != gateway) SignalTree(child, signal);
+    }
     return true;
   }
-  const std::vector<pid_t> rest = ListAllBut(spared);
+  const std::vector<pid_t> rest = ListAllBut(spared, gateway);
   for (const pid_t pid : rest) kill(pid, signal);
   return !rest.empty();
 }
@@ -117,7 +119,8 @@ void KillEmptySandboxOf(pid_t program) {
 
 }  // namespace
 
-KeptTree::KeptTree() {
+KeptTree::KeptTree(Gateway gateway)
+    : gateway_(gateway.pid), gateway_channel_(std::move(gateway.channel)) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -131,6 +134,12 @@ KeptTree::KeptTree() {
   prctl(PR_SET_NAME, "keeper");
 }
 
+KeptTree::~KeptTree() {
+  if (gateway_ == 0) return;
+  kill(gateway_, SIGTERM);
+  waitpid(gateway_, nullptr, 0);
+}
+
 void KeptTree::Start(const char* directory, char** argv) {
   if (const int error = Launch(directory, argv, program_); error != 0) {
     if (program_ > 0) waitpid(program_, nullptr, 0);
@@ -138,6 +147,7 @@ void KeptTree::Start(const char* directory, char** argv) {
     last_exit_ = exit_ = {Exit::Kind::kNotStarted, error};
     is_gone_ = true;
   }
+  gateway_channel_ = Fd();
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
 }
 
@@ -158,12 +168,12 @@ void KeptTree::Update(const Poller& poller, const std::set<pid_t>& spared) {
   } else if (is_end_new) {
     exit_.was_cut_short |= program_ > 0;
     if (program_ > 0) KillEmptySandboxOf(program_);
-    SignalAllBut(spared, SIGTERM);
-    SignalAllBut(spared, SIGCONT);
+    SignalAllBut(spared, gateway_, SIGTERM);
+    SignalAllBut(spared, gateway_, SIGCONT);
   } else if (kill_at_ && !is_gone_ && Clock::now() >= *kill_at_) {
-    is_gone_ = !SignalAllBut(spared, SIGKILL) && program_ == 0;
+    is_gone_ = !SignalAllBut(spared, gateway_, SIGKILL) && program_ == 0;
   } else if (kill_at_ && !is_gone_ && !spared.empty()) {
-    is_gone_ = program_ == 0 && ListAllBut(spared).empty();
+    is_gone_ = program_ == 0 && ListAllBut(spared, gateway_).empty();
   }
 }
 
@@ -182,17 +192,26 @@ void KeptTree::Kill() {
   KillDescendants(getpid());
 }
 
-// Returns whether any child is left.
+// Returns whether any child but the gateway is left.
 bool KeptTree::Reap() {
   while (true) {
     int status = 0;
     const pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
-    if (pid <= 0) return pid == 0;
+    if (pid < 0) return false;
+    if (pid == 0) {
+      return gateway_ == 0 || program_ != 0 ||
+             ChildrenOf(getpid()) != std::vector{gateway_};
+    }
+    if (pid == gateway_) {
+      gateway_ = 0;
+      continue;
+    }
     last_exit_ = WIFEXITED(status)
                      ? Exit{Exit::Kind::kExited, WEXITSTATUS(status)}
                      : Exit{Exit::Kind::kSignaled, WTERMSIG(status)};
     if (pid != program_) continue;
     program_ = 0;
+    if (gateway_ != 0) kill(gateway_, kProgramEndedSignal);
     exit_ = {last_exit_.kind, last_exit_.code, exit_.was_cut_short};
   }
 }

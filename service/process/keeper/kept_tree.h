@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "service/base/fd.h"
+#include "service/process/keeper/gateway.h"
 #include "service/process/keeper/poller.h"
 #include "service/process/keeper_protocol.h"
 
@@ -21,7 +22,9 @@ namespace grokd::process {
 class KeptTree {
  public:
   // Makes this process a subreaper, and blocks every signal.
-  KeptTree();
+  // `gateway` is no part of the tree, and lasts for as long as this object.
+  explicit KeptTree(Gateway gateway = {});
+  ~KeptTree();
 
   // Gives the program every descriptor that is not close-on-exec, and closes
   // the standard three here. A null `directory` is the present one.
@@ -53,6 +56,8 @@ class KeptTree {
   bool Reap();
 
   Fd signals_;
+  pid_t gateway_ = 0;
+  Fd gateway_channel_;
   pid_t program_ = 0;
   Exit exit_;
   Exit last_exit_;

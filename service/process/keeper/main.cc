@@ -1,5 +1,6 @@
 // Runs one program, and sees that nothing it starts outlives it. See
-// keeper_protocol.h, and for what this does under a shell's name, shell.h.
+// keeper_protocol.h, for what this does under a shell's name, shell.h, and for
+// its steps in a sandbox, gateway.h.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include <string_view>
 
 #include "service/process/keeper/commands.h"
+#include "service/process/keeper/gateway.h"
 #include "service/process/keeper/kept_tree.h"
 #include "service/process/keeper/masker.h"
 #include "service/process/keeper/memo_server.h"
@@ -64,10 +66,10 @@ class JobOutput {
   std::array<Masker, 2> maskers_;
 };
 
-bool KeepJob(std::chrono::milliseconds timeout, const KeeperOptions& options,
-             const char* directory, char** argv) {
+bool KeepJob(Gateway gateway, std::chrono::milliseconds timeout,
+             const KeeperOptions& options, const char* directory, char** argv) {
   const Clock::time_point deadline = Clock::now() + timeout;
-  KeptTree tree;
+  KeptTree tree(std::move(gateway));
   Recorder recorder((Fd(kFolderFd)));
   JobOutput output(recorder, options);
   Meter meter(options.limits);
@@ -112,9 +114,10 @@ bool KeepJob(std::chrono::milliseconds timeout, const KeeperOptions& options,
 // goes on as a job.
 class RelayKeeper {
  public:
-  RelayKeeper(std::chrono::milliseconds reattach_within, const char* shell,
-              const KeeperOptions& options)
-      : relay_(reattach_within, options.limits.output_bytes),
+  RelayKeeper(Gateway gateway, std::chrono::milliseconds reattach_within,
+              const char* shell, const KeeperOptions& options)
+      : tree_(std::move(gateway)),
+        relay_(reattach_within, options.limits.output_bytes),
         commands_(shell, options),
         meter_(options.limits),
         memo_(options) {}
@@ -193,19 +196,26 @@ class RelayKeeper {
 int Main(int argc, char** argv) {
   if (IsRunAsShell(argv[0])) RunAsShell(argc, argv);
   const std::string_view mode = argc > 1 ? argv[1] : "";
+  if (mode == "--enter" && argc > 4) Enter(argv + 2);
+  if (mode == "--connect" && argc == 4) return Connect(argv[2], argv[3]);
   const bool is_job = mode == "--job" && argc > 4;
   const bool is_relay = mode == "--relay" && argc > 5;
   if ((!is_job && !is_relay) || fcntl(kControlFd, F_GETFD) < 0) {
     std::fputs("grokd-keeper is a part of grokd, which starts it.\n", stderr);
     return 2;
   }
-  for (const int fd : {kControlFd, kFolderFd, kListenerFd}) {
+  for (const int fd : {kControlFd, kFolderFd, kListenerFd, kOptionsFd}) {
     fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
   const std::chrono::milliseconds time(std::strtoll(argv[2], nullptr, 10));
+  Gateway gateway = StartGateway(argv[0]);
   const KeeperOptions options = ReadOptions();
-  if (is_job) return KeepJob(time, options, argv[3], argv + 4) ? 0 : 1;
-  RelayKeeper(time, argv[3], options).Keep(argv[4], argv + 5);
+  if (is_job) {
+    return KeepJob(std::move(gateway), time, options, argv[3], argv + 4) ? 0
+                                                                         : 1;
+  }
+  RelayKeeper(std::move(gateway), time, argv[3], options)
+      .Keep(argv[4], argv + 5);
   return 0;
 }
 

@@ -1,0 +1,168 @@
+// grokd-gateway is the one way out of a sandbox: a proxy that applies the rules
+// of its network, and a relay that holds the model's key. A keeper starts it,
+// outside the sandbox: see process/keeper/gateway.h.
+//
+// It serves one turn or job, which has few connections, so each has a thread.
+
+#include <curl/curl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "service/base/files.h"
+#include "service/gateway/model_relay.h"
+#include "service/gateway/proxy.h"
+#include "service/process/keeper/gateway.h"
+
+namespace grokd::gateway {
+namespace {
+
+// Further connections wait in the listener's queue.
+constexpr int kMaxConnections = 512;
+constexpr int kFullRecheckMs = 20;
+
+// The first is the gateway's own port. Empty if the sandbox was never made.
+std::vector<int> ReceiveListeners() {
+  const Fd channel(process::kGatewayChannelFd);
+  alignas(cmsghdr)
+      std::array<char, CMSG_SPACE(process::kMaxListeners * sizeof(int))>
+          control{};
+  char byte = 0;
+  iovec data{&byte, 1};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  if (recvmsg(channel.get(), &message, MSG_CMSG_CLOEXEC) <= 0) return {};
+  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return {};
+  std::vector<int> listeners((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+  std::memcpy(listeners.data(), CMSG_DATA(header),
+              listeners.size() * sizeof(int));
+  return listeners;
+}
+
+class Gateway {
+ public:
+  explicit Gateway(const Settings& settings)
+      : journal_(Fd(process::kGatewayJournalFd)),
+        proxy_(settings, journal_),
+        relay_(settings.model, secrets_) {}
+
+  [[noreturn]] void Run(const std::vector<int>& listeners) {
+    // Until now SIGTERM has ended this at once. SIGPIPE is never read.
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, process::kProgramEndedSignal);
+    sigset_t blocked = handled;
+    sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+    const Fd signals(signalfd(-1, &handled, SFD_CLOEXEC));
+
+    std::vector<pollfd> watched = {{signals.get(), POLLIN}};
+    for (const int listener : listeners) watched.push_back({listener, POLLIN});
+    while (true) {
+      const bool is_full = connections_ >= kMaxConnections;
+      const size_t count = is_full ? 1 : watched.size();
+      if (poll(watched.data(), count, is_full ? kFullRecheckMs : -1) <= 0) {
+        continue;
+      }
+      if (watched[0].revents != 0) OnSignal(signals);
+      for (size_t i = 1; i < count; ++i) {
+        if (watched[i].revents != 0) Accept(watched[i].fd, i > 1);
+      }
+    }
+  }
+
+ private:
+  void OnSignal(const Fd& signals) {
+    signalfd_siginfo info{};
+    if (read(signals.get(), &info, sizeof info) <= 0) return;
+    relay_.Close();
+    if (info.ssi_signo != SIGTERM) return;
+    secrets_.Close();
+    _exit(0);
+  }
+
+  void Accept(int listener, bool is_forwarded) {
+    Fd socket(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
+    if (!socket.valid()) {
+      poll(nullptr, 0, kFullRecheckMs);  // Descriptors may have run out.
+      return;
+    }
+    const int on = 1;
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    ++connections_;
+    try {
+      std::thread([this, is_forwarded, socket = std::move(socket)]() mutable {
+        if (is_forwarded) {
+          proxy_.ForwardPort(socket);
+        } else {
+          Serve(std::move(socket));
+        }
+        --connections_;
+      }).detach();
+    } catch (const std::system_error&) {
+      --connections_;
+    }
+  }
+
+  void Serve(Fd socket) const {
+    Upstream upstream;
+    Client client(std::move(socket));
+    while (std::optional<Request> request = client.ReadRequest()) {
+      if (request->target.starts_with('/')) {
+        relay_.Serve(client, *std::move(request), upstream);
+      } else {
+        proxy_.Serve(client, *std::move(request), upstream);
+      }
+    }
+  }
+
+  Journal journal_;
+  Secrets secrets_;
+  const Proxy proxy_;
+  ModelRelay relay_;
+  std::atomic<int> connections_ = 0;
+};
+
+int Main() {
+  const std::optional<Settings> settings = DecodeSettings(
+      ReadFile(absl::StrCat("/proc/self/fd/", process::kGatewaySettingsFd))
+          .value_or(""));
+  if (!settings) {
+    std::fputs("grokd-gateway is a part of grokd, which starts it.\n", stderr);
+    return 2;
+  }
+  close(process::kGatewaySettingsFd);
+  // `pkill -9 grokd` must leave the gateways, as it does the keepers.
+  prctl(PR_SET_NAME, "gateway");
+  for (const auto& [name, value] : settings->environment) {
+    setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
+  }
+  curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::vector<int> listeners = ReceiveListeners();
+  if (listeners.empty()) return 1;
+  Gateway(*settings).Run(listeners);
+}
+
+}  // namespace
+}  // namespace grokd::gateway
+
+int main() { return grokd::gateway::Main(); }
