@@ -23,6 +23,7 @@
 #include "service/base/times.h"
 #include "service/base/user_input.h"
 #include "service/http/origins.h"
+#include "service/process/cgroups.h"
 #include "service/rpc/tokens.h"
 #include "service/store/sql/lease.h"
 
@@ -63,7 +64,7 @@ ABSL_FLAG(std::vector<std::string>, sandbox_write, {},
 ABSL_FLAG(std::vector<std::string>, pass_env, {},
           "More of the service's variables that confined work gets, separated "
           "by commas. In a name, * stands for any text.");
-ABSL_FLAG(std::string, default_access, "full",
+ABSL_FLAG(std::string, default_access, "workspace",
           "What a new session or a job may touch if it names no access: "
           "workspace, read-only or full.");
 ABSL_FLAG(std::string, default_network, "public",
@@ -71,7 +72,8 @@ ABSL_FLAG(std::string, default_network, "public",
           "listed, none or host.");
 ABSL_FLAG(std::string, default_memory_limit, "",
           "The memory that a turn or a job may use if it names no limit, such "
-          "as 8G. If empty, three quarters of the machine's.");
+          "as 8G. If empty, three quarters of the machine's or the "
+          "container's.");
 ABSL_FLAG(int, default_process_limit, grokd::terms::Defaults().processes,
           "How many processes it may have at once.");
 ABSL_FLAG(std::string, default_output_limit, "512M",
@@ -292,7 +294,7 @@ absl::StatusOr<int64_t> GetSize(const absl::Flag<std::string>& flag) {
 
 absl::StatusOr<terms::Defaults> GetDefaults() {
   terms::Defaults defaults{
-      .memory_bytes = sysconf(_SC_PHYS_PAGES) / 4 * 3 * sysconf(_SC_PAGESIZE),
+      .memory_bytes = process::UsableMemoryBytes() / 4 * 3,
       .processes = absl::GetFlag(FLAGS_default_process_limit)};
   if (!v1::Access_Parse(GetEnumName(FLAGS_default_access, "ACCESS_"),
                         &defaults.access) ||

@@ -26,6 +26,7 @@
 #include "service/grok/environment.h"
 #include "service/http/server.h"
 #include "service/metrics/metrics.h"
+#include "service/process/cgroups.h"
 #include "service/process/keeper_supervisor.h"
 #include "service/process/spawn.h"
 #include "service/rpc/cluster_service.h"
@@ -315,6 +316,12 @@ absl::Status Main(int argc, char** argv) {
       cluster::CheckKindOfStore(data.path, settings.cluster.has_value()));
   ASSIGN_OR_RETURN(grok::Installation installation,
                    DescribeInstallation(settings, data.path, keeper));
+  const absl::StatusOr<Path> cgroups = process::ClaimCgroup();
+  if (cgroups.ok()) {
+    LogInfo("cgroup_claimed", {{"path", cgroups->native()}});
+  } else {
+    LogInfo("no_cgroup", {{"reason", cgroups.status().message()}});
+  }
   std::unique_ptr<store::Lease> lease;
   if (settings.cluster) {
     if (settings.tick) command.clear();  // The next tick will try again.
@@ -329,11 +336,11 @@ absl::Status Main(int argc, char** argv) {
   events::EventLog events(loop, *store);
   process::KeeperSupervisor supervisor(loop, keeper, installation.Relays());
   grok::Cli cli(loop, supervisor, std::move(installation));
-  absl::Status status =
-      Service(settings,
-              {loop, *store, events, supervisor, cli, settings.defaults},
-              data.path, lease.get())
-          .Run();
+  absl::Status status = Service(settings,
+                                {loop, *store, events, supervisor, cli,
+                                 settings.defaults, cgroups.value_or(Path())},
+                                data.path, lease.get())
+                            .Run();
   // The database went away while the service was starting.
   if (store::IsOutage(status)) cluster::StartOver(command, status);
   return status;

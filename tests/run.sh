@@ -48,6 +48,7 @@ need_venv
 if [[ ${suites[*]} == tests ]]; then
   "$ROOT/clients/setup.sh"
   need_packages chromium=chromium fonts-dejavu-core fonts-inter
+  [[ $(uname -m) != x86_64 ]] || need_packages linux.uml=user-mode-linux
 fi
 build "$GROKD_BUILD" "${options[@]}"
 

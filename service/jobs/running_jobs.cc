@@ -4,6 +4,7 @@
 #include "service/base/errors.h"
 #include "service/base/log.h"
 #include "service/base/status_macros.h"
+#include "service/grok/environment.h"
 #include "service/metrics/metrics.h"
 #include "service/process/job_output.h"
 #include "service/sandbox/blocked.h"
@@ -42,11 +43,15 @@ absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
   RETURN_IF_ERROR(
       policy.CheckConfinable(runtime.directories, work.cwd, work.access));
   ASSIGN_OR_RETURN(const Path bubblewrap, sandbox::FindBubblewrap());
-  command.environment = policy.Variables(command.environment, work.home());
+  // The second pass puts back what the CLI itself sets in a shell.
+  const grok::Installation& installation = runtime.cli.installation();
+  ASSIGN_OR_RETURN(
+      command.environment,
+      grok::ShellEnvironment(policy.Variables(command.environment, work.home()),
+                             installation.home));
   command.environment["PWD"] = job.cwd();
   RETURN_IF_ERROR(GuardGit(policy, work));
   ASSIGN_OR_RETURN(sandbox::Sandbox sandbox, policy.Confine(work));
-  const grok::Installation& installation = runtime.cli.installation();
   sandbox::ConnectNetwork(installation.NetworkTools(), network,
                           installation.environment, /*model=*/nullptr, sandbox,
                           command);
@@ -182,7 +187,8 @@ Task<> RunningJobs::Start(Shared running, terms::TurnSpec spec,
                           absl::Duration timeout) {
   v1::Job& job = running->job;
   const absl::StatusOr<sandbox::Work> work = co_await FindWork(runtime_, job);
-  process::KeeperOptions keeper = turns::ToKeeperOptions(spec);
+  process::KeeperOptions keeper =
+      turns::ToKeeperOptions(spec, runtime_.cgroups);
   const absl::Status given =
       runtime_.secrets->GiveTo(keeper, spec, job.session_id());
   // Of two values for one name, the request's stays.

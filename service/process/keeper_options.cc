@@ -51,6 +51,7 @@ std::string KeeperOptions::Encode() const {
   AddVariables(bytes, secrets);
   AddText(bytes, memo_socket);
   AddText(bytes, memo);
+  AddText(bytes, cgroups);
   return bytes;
 }
 
@@ -61,6 +62,7 @@ KeeperOptions KeeperOptions::Decode(std::string_view bytes) {
   options.secrets = TakeVariables(bytes);
   options.memo_socket = TakeText(bytes);
   options.memo = TakeText(bytes);
+  options.cgroups = TakeText(bytes);
   return options;
 }
 

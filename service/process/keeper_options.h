@@ -27,6 +27,8 @@ struct KeeperOptions {
   // socket that it makes at this path, if there is one.
   std::string memo_socket;
   std::string memo;
+  // The folder in which to make a cgroup for the tree, if there is one.
+  std::string cgroups;
 };
 
 // The memo of the keeper that listens at `socket`. Empty if it has gone, or

@@ -66,6 +66,9 @@ struct Limits {
   int64_t output_bytes = INT64_MAX;
 };
 
+// The name of a tree's cgroup is this and its keeper's pid.
+inline constexpr const char* kCgroupPrefix = "work-";
+
 // A limit that a tree has passed. The numbers are part of the protocol.
 struct Breach {
   enum class Kind : int64_t { kMemory = 1, kProcesses = 2, kOutput = 3 };

@@ -10,12 +10,14 @@
 
 namespace grokd::turns {
 
-process::KeeperOptions ToKeeperOptions(const terms::TurnSpec& spec) {
+process::KeeperOptions ToKeeperOptions(const terms::TurnSpec& spec,
+                                       const Path& cgroups) {
   const v1::Limits& limits = spec.limits();
   process::KeeperOptions options;
   options.limits = {limits.memory_bytes(), limits.processes(),
                     limits.output_bytes()};
   options.variables.insert(spec.env().begin(), spec.env().end());
+  options.cgroups = cgroups;
   return options;
 }
 

@@ -16,7 +16,8 @@
 namespace grokd::turns {
 
 // The `limits` and `env` of `spec`. Secrets::GiveTo adds the rest.
-process::KeeperOptions ToKeeperOptions(const terms::TurnSpec& spec);
+process::KeeperOptions ToKeeperOptions(const terms::TurnSpec& spec,
+                                       const Path& cgroups);
 
 // Refuses to run a CLI whose commands would not get the turn's variables.
 absl::Status CheckShell(const terms::TurnSpec& spec,

@@ -341,7 +341,7 @@ Task<absl::Status> LiveTurn::TryToLaunch() {
   }));
   if (state_ != State::kLaunching) co_return absl::OkStatus();
   CO_RETURN_IF_ERROR(CheckShell(turn_.spec, launch.command));
-  launch.command.keeper = ToKeeperOptions(turn_.spec);
+  launch.command.keeper = ToKeeperOptions(turn_.spec, runtime_.cgroups);
   CO_RETURN_IF_ERROR(runtime_.secrets->GiveTo(launch.command.keeper, turn_.spec,
                                               turn_.session.session_id()));
   process_.token_digest = Sha256(links.token);

@@ -23,6 +23,7 @@ struct Runtime {
   process::Supervisor& supervisor;
   grok::Cli& cli;
   terms::Defaults defaults;
+  Path cgroups;  // Where keepers make their cgroups. Empty if they cannot.
   std::shared_ptr<Secrets> secrets = std::make_shared<Secrets>(
       loop, store, cli.installation().data_dir / "secrets");
   const workspace::Directories& directories = cli.installation().directories;

@@ -44,12 +44,13 @@ void OfferToOomKiller() {
 }
 
 // Returns 0, or the errno that kept the program from starting.
-int Launch(const char* directory, char** argv, pid_t& pid) {
+int Launch(const char* directory, char** argv, const Cgroup* cgroup,
+           pid_t& pid) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
   const Fd failure(ends[0]);
   Fd report(ends[1]);
-  pid = fork();
+  pid = cgroup == nullptr ? fork() : cgroup->Fork();
   if (pid < 0) return errno;
   if (pid == 0) Become(directory, argv, report);
   report = Fd();
@@ -140,8 +141,8 @@ KeptTree::~KeptTree() {
   waitpid(gateway_, nullptr, 0);
 }
 
-void KeptTree::Start(const char* directory, char** argv) {
-  if (const int error = Launch(directory, argv, program_); error != 0) {
+void KeptTree::Start(const char* directory, char** argv, const Cgroup* cgroup) {
+  if (const int error = Launch(directory, argv, cgroup, program_); error != 0) {
     if (program_ > 0) waitpid(program_, nullptr, 0);
     program_ = 0;
     last_exit_ = exit_ = {Exit::Kind::kNotStarted, error};

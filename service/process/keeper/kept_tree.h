@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "service/base/fd.h"
+#include "service/process/keeper/cgroup.h"
 #include "service/process/keeper/gateway.h"
 #include "service/process/keeper/poller.h"
 #include "service/process/keeper_protocol.h"
@@ -28,7 +29,8 @@ class KeptTree {
 
   // Gives the program every descriptor that is not close-on-exec, and closes
   // the standard three here. A null `directory` is the present one.
-  void Start(const char* directory, char** argv);
+  void Start(const char* directory, char** argv,
+             const Cgroup* cgroup = nullptr);
 
   void Watch(Poller& poller) const;
 

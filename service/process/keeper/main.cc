@@ -72,12 +72,12 @@ bool KeepJob(Gateway gateway, std::chrono::milliseconds timeout,
   KeptTree tree(std::move(gateway));
   Recorder recorder((Fd(kFolderFd)));
   JobOutput output(recorder, options);
-  Meter meter(options.limits);
+  Meter meter(options);
   const MemoServer memo(options);
   OutputPipes pipes([&](size_t stream, std::string_view bytes) {
     output.Add(stream, bytes);
   });
-  tree.Start(directory, argv);
+  tree.Start(directory, argv, &meter.cgroup());
   recorder.RecordPid(tree.program());
   JobExit::Cause cause = JobExit::Cause::kItself;
   while (!tree.is_gone()) {
@@ -119,11 +119,11 @@ class RelayKeeper {
       : tree_(std::move(gateway)),
         relay_(reattach_within, options.limits.output_bytes),
         commands_(shell, options),
-        meter_(options.limits),
+        meter_(options),
         memo_(options) {}
 
   void Keep(const char* directory, char** argv) {
-    tree_.Start(directory, argv);
+    tree_.Start(directory, argv, &meter_.cgroup());
     if (tree_.program() == 0) End(/*with_detached=*/true);
     while (!tree_.is_gone() || commands_.is_any_ending()) Step();
     relay_.Drain();
@@ -146,6 +146,8 @@ class RelayKeeper {
     memo_.Watch(poller);
     poller.Wait();
 
+    // Commands that the kernel has killed for memory must be recorded as such.
+    EnforceLimits();
     const Relay::Orders orders = relay_.Update(poller);
     commands_.Update(poller);
     for (const pid_t pid : orders.detach) commands_.Detach(pid);

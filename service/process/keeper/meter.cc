@@ -2,14 +2,18 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
 #include <initializer_list>
+#include <map>
 #include <set>
 #include <string_view>
 #include <tuple>
@@ -77,6 +81,59 @@ int64_t MemoryShare(pid_t pid) {
   return share ? *share : MemoryAtMost(pid);
 }
 
+// The mount points of a process's memory file systems, by their devices.
+std::map<std::string, std::string> ListMemoryMounts(const std::string& pid) {
+  const Fd file(
+      open(("/proc/" + pid + "/mountinfo").c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  while (const auto more = ReadSome(file.get())) text += *more;
+  std::map<std::string, std::string> mounts;
+  for (size_t at = 0; (at = text.find(" - tmpfs ", at)) != text.npos; ++at) {
+    // The line has two ids, the device, the root and the mount point.
+    std::array<std::string, 5> words;
+    size_t begin = text.rfind('\n', at) + 1;
+    for (std::string& word : words) {
+      word = text.substr(begin, text.find(' ', begin) - begin);
+      begin += word.size() + 1;
+    }
+    mounts.emplace(words[2], words[4]);
+  }
+  return mounts;
+}
+
+ino_t MountNamespaceOf(const std::string& pid) {
+  struct stat info{};
+  stat(("/proc/" + pid + "/ns/mnt").c_str(), &info);
+  return info.st_ino;
+}
+
+// The size of the files in a sandbox's own /tmp, /dev/shm and the like. The
+// kernel cannot drop those. Parents come first in `processes`.
+int64_t MemoryOfFiles(const std::vector<pid_t>& processes) {
+  // Only a sandbox's launcher and the gateway come before its first process.
+  constexpr size_t kMostTries = 4;
+  for (size_t i = 0; i < std::min(processes.size(), kMostTries); ++i) {
+    const std::string pid = std::to_string(processes[i]);
+    if (MountNamespaceOf(pid) == MountNamespaceOf("self")) continue;
+    const auto shared = ListMemoryMounts("self");
+    const std::string root = "/proc/" + pid + "/root";
+    int64_t total = 0;
+    for (const auto& [device, path] : ListMemoryMounts(pid)) {
+      if (shared.contains(device)) continue;
+      const Fd mount(open((root + path).c_str(), O_PATH | O_CLOEXEC));
+      struct stat info{};
+      struct statfs use{};
+      if (fstat(mount.get(), &info) == 0 && fstatfs(mount.get(), &use) == 0 &&
+          device == "0:" + std::to_string(minor(info.st_dev)) &&
+          major(info.st_dev) == 0) {
+        total += static_cast<int64_t>(use.f_blocks - use.f_bfree) * use.f_bsize;
+      }
+    }
+    return total;
+  }
+  return 0;
+}
+
 // 0 if the kernel does not say.
 int64_t NewestPid() {
   const std::string_view text = ReadProcFile("loadavg");
@@ -98,7 +155,8 @@ Clock::duration CpuTime() {
 
 }  // namespace
 
-Meter::Meter(const Limits& limits) : limits_(limits) {
+Meter::Meter(const KeeperOptions& options)
+    : limits_(options.limits), cgroup_(options.cgroups, options.limits) {
   PlanNextSample(/*memory_bytes=*/0, {});
 }
 
@@ -106,6 +164,10 @@ bool Meter::Update(bool is_past_output_limit) {
   if (breach_) return false;
   if (is_past_output_limit) {
     breach_ = {Breach::Kind::kOutput, limits_.output_bytes};
+  } else if (cgroup_.HasRunOutOfMemory()) {
+    breach_ = {Breach::Kind::kMemory, limits_.memory_bytes};
+  } else if (cgroup_.HasRunOutOfTasks()) {
+    breach_ = {Breach::Kind::kProcesses, limits_.processes};
   } else if (Clock::now() >= next_sample_) {
     Sample();
   }
@@ -163,9 +225,10 @@ void Meter::ListProcesses() {
 // Between vfork and exec, a child shows all of its parent's memory as its own.
 // So an excess counts only if it is seen twice.
 int64_t Meter::MeasureMemory() {
+  const int64_t files = MemoryOfFiles(processes_);
   int64_t total = 0;
   for (const auto measure : {MemoryAtMost, MemoryShare, MemoryShare}) {
-    total = 0;
+    total = files;
     for (const pid_t pid : processes_) total += measure(pid);
     if (total <= limits_.memory_bytes) break;
   }

@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "service/process/keeper/cgroup.h"
 #include "service/process/keeper/poller.h"
+#include "service/process/keeper_options.h"
 #include "service/process/keeper_protocol.h"
 
 namespace grokd::process {
@@ -16,9 +18,13 @@ namespace grokd::process {
 // Watches whether this process's descendants keep within their limits, by
 // sampling /proc. The next sample is due when the fastest growth could reach a
 // limit: after a second if the tree is far from them, and 20 ms if it is near.
+// With a cgroup the kernel also keeps the tree from passing them in between.
 class Meter {
  public:
-  explicit Meter(const Limits& limits);
+  explicit Meter(const KeeperOptions& options);
+
+  // The tree must be started in this.
+  const Cgroup& cgroup() const { return cgroup_; }
 
   void Watch(Poller& poller) const { poller.WatchTime(next_sample_); }
 
@@ -34,6 +40,7 @@ class Meter {
   void PlanNextSample(int64_t memory_bytes, Clock::duration at_least);
 
   const Limits limits_;
+  const Cgroup cgroup_;
   std::optional<Breach> breach_;
   Clock::time_point next_sample_;
 
