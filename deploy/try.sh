@@ -20,7 +20,7 @@ prompt=$*
 grokd=${GROKD_BUILD:-$ROOT/build}/grokd
 
 need_build_packages
-need_packages python3=python3
+need_packages python3=python3 bwrap=bubblewrap
 need_grok
 need_grpcurl
 say "Building grokd, which takes some minutes the first time"
@@ -31,6 +31,9 @@ scratch=$(mktemp -d /tmp/grokd-try.XXXXXX)
 socket=$scratch/data/grokd.sock
 cp -r "$ROOT/deploy/demo/project" "$scratch/project"
 cwd=$scratch/project
+# An agent cannot be confined to a directory that holds these programs, as the checkout does.
+mkdir "$scratch/bin"
+cp "${grokd%/*}"/{grokd,grokd-gateway,grokd-keeper,grokctl} "$TOOLS/bin/grok" "$scratch/bin"
 
 echo
 if [[ -z ${XAI_API_KEY:-} ]]; then
@@ -38,14 +41,15 @@ if [[ -z ${XAI_API_KEY:-} ]]; then
   echo "the model is a script: whatever the prompt, it fixes one bug in a scratch directory."
 else
   [[ -z $prompt ]] || cwd=$PWD
-  echo "XAI_API_KEY is set, so the model is xAI's. The agent runs tools without asking."
+  echo "XAI_API_KEY is set, so the model is xAI's. The agent runs tools without asking,"
+  echo "in a sandbox that can write only to $cwd."
 fi
 echo
 
 touch "$scratch/log"
 exec 3<"$scratch/log" # To read it even after a service that failed has deleted it.
 # It has a session of its own and none of our streams, so neither a terminal nor a pipe waits on it.
-setsid "$ROOT/deploy/demo/serve.sh" "$scratch" "$grokd" "$TOOLS/bin/grok" \
+setsid "$ROOT/deploy/demo/serve.sh" "$scratch" "$scratch/bin/grokd" "$scratch/bin/grok" \
   </dev/null >"$scratch/log" 2>&1 3<&- &
 service=$!
 trap 'kill "$service" 2>/dev/null' EXIT
@@ -60,7 +64,7 @@ printf %s "${prompt:-The test in test_calc.py fails. Fix the bug, and run the te
 
 ((status < 128)) || exit "$status" # Interrupted, so the turn must not go on.
 trap - EXIT
-grokctl=${grokd%/*}/grokctl
+grokctl=$scratch/bin/grokctl
 cat <<EOF
 
 To see it in the web console, open this link within five minutes:

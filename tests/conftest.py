@@ -88,10 +88,14 @@ def launch(root, database):
 
 
 @pytest.fixture
-def launch_real(launch, model, root):
-    """Starts a service with the real CLI and the scripted `model`."""
+def launch_real(launch, model, root, request):
+    """Starts a service with the real CLI and the scripted `model`. Its turns are confined, as by
+    default, unless the test is marked `full_access`."""
     assert REAL_CLI.exists(), f"{REAL_CLI} is missing; tests/run.sh installs it"
-    return lambda **flags: launch(model.environment(root / "home"), **{"grok": REAL_CLI, **flags})
+    usual = {"grok": REAL_CLI}
+    if request.node.get_closest_marker("full_access"):
+        usual["default_access"] = "full"
+    return lambda **flags: launch(model.environment(root / "home"), **usual | flags)
 
 
 @pytest.fixture

@@ -20,8 +20,9 @@ absl::Status Refusal(const Path& cwd, absl::string_view relation,
                      const Path& other) {
   return Error(
       reason::kCannotConfine,
-      absl::StrCat("a turn cannot be confined to ", cwd.native(), ", which ",
-                   relation, " ", other.native(), "; choose another cwd"));
+      absl::StrCat("work cannot be confined to ", cwd.native(), ", which ",
+                   relation, " ", other.native(),
+                   "; choose another cwd, or set access to ACCESS_FULL"));
 }
 
 // Patterns, as those of --pass_env are.

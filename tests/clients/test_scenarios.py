@@ -149,6 +149,24 @@ def test_a_sessions_terms_can_be_read_and_reset(call):
     assert [session.terms.max_steps for session in call("sessions")] == [0]
 
 
+def test_variables_secrets_limits_and_the_network_are_sent(call, work):
+    fields = {
+        "access": "ACCESS_WORKSPACE",
+        "env": {"A": "é"},
+        "secrets": {"B": "hunter2"},
+        "limits": {"output_bytes": 1 << 33},
+        "network": {"mode": "NETWORK_MODE_LISTED", "allowed_hosts": ["*.example.com"]},
+    }
+    prompt = """say "$("$GROK_SHELL" -c 'echo $A $B')"; end"""
+    [turn] = call("run", prompt=prompt, **fields)
+    [response] = call("job", command="echo $A $B", cwd=str(work), **fields)
+    [session] = call("sessions")
+
+    assert turn.result == response.job.stdout_tail.strip() == "é [secret B]"
+    assert session.terms.limits.output_bytes == 1 << 33
+    assert session.terms.network.allowed_hosts == ["*.example.com"]
+
+
 def test_a_lost_answer_does_not_run_the_turn_twice(call, service, relay):
     relay.hold_answers_after("say once")
     run = call("run", prompt="say once; end")

@@ -33,9 +33,9 @@ def try_sh(work):
     """Runs the script in `work`. Afterwards its last line must stop what it left running."""
     outputs = []
 
-    def start(*arguments, environment=None):
+    def start(*arguments, environment=None, cwd=work):
         ours = {name: value for name, value in os.environ.items() if name != "XAI_API_KEY"}
-        done = run([ROOT / "deploy/try.sh", *arguments], cwd=work, env=ours | (environment or {}))
+        done = run([ROOT / "deploy/try.sh", *arguments], cwd=cwd, env=ours | (environment or {}))
         assert "To stop it now" in done.stdout, done.stdout + done.stderr
         outputs.append(done.stdout)
         return done
@@ -82,6 +82,12 @@ def test_with_a_key_any_prompt_runs_here_and_no_escape_is_shown(try_sh, model, r
     assert [file.name for file in work.iterdir()] == ["made"]
     assert re.search(r"Result +\\x1b\[31mred\\x9b0m\n", done.stdout)
     assert done.stdout.replace("\n", "").isprintable()
+
+
+def test_a_prompt_can_be_about_the_checkout_that_holds_the_build(try_sh, model, root):
+    model.script(answer("It is grokd."))
+    done = try_sh("What is this?", environment=model.environment(root / "home"), cwd=ROOT)
+    assert done.returncode == 0, done.stdout
 
 
 def test_a_failed_turn_shows_its_cause_and_fails_the_script(try_sh, model, root):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import api, jobs
+from harness import api, goals, jobs, schedules
 from harness.agent import processes_in, succeeded
 from harness.jobs import background, until
 from harness.model import answer, shell
@@ -76,6 +76,28 @@ def test_a_command_that_becomes_a_job_keeps_its_turns_limits(real, model, work, 
     assert (job.state, job.stop_reason) == (api.JOB_STATE_FAILED, reason(kind))
 
 
+def test_a_wake_up_and_a_schedules_run_have_their_sessions_limits(service, root, work):
+    limits = EXCESSES["PROCESS"][1]
+    jobs.on_wake(root, FORK)
+    service.Run(prompt="end", session_id="s", cwd=str(work), limits=limits)
+    background(service, "true", session_id="s")
+    jobs.pending_jobs(service, turn=2)
+    schedule = schedules.create(service, session_id="s", prompt=FORK)
+    service.RunSchedule(schedule_id=schedule.schedule_id)
+
+    for turn in 2, 3:
+        assert service.Wait(session_id="s", turn=turn).stop_reason == reason("PROCESS")
+
+
+def test_a_goals_check_has_the_goals_limits(real, model, work):
+    goals.script(model)
+    options = {"limits": EXCESSES["OUTPUT"][1]}
+    goals.set_goal(real, work, check_command=PRINT, options=options, limits={"max_rounds": 1})
+    goals.await_goal(real, goals.is_at_rest)
+    (check,) = real.ListJobs().jobs
+    assert (check.access, check.stop_reason) == (api.ACCESS_WORKSPACE, reason("OUTPUT"))
+
+
 def test_output_up_to_the_limit_is_kept_and_one_byte_more_fails(service, work):
     limited = {"cwd": str(work), "limits": {"output_bytes": 5}}
     assert service.StartJob(command="printf 12345", **limited).job.state == api.JOB_STATE_SUCCEEDED
@@ -104,3 +126,12 @@ def test_the_oom_killer_picks_a_program_before_the_service(service, work):
     job_id = background(service, "cat /proc/{self,$PPID}/oom_score_adj", cwd=str(work))
     assert service.WaitJob(job_id=job_id).job.stdout_tail == f"1000\n{own}"
     assert service.Run(prompt="say $(</proc/self/oom_score_adj); end").result == "1000"
+
+
+@pytest.mark.parametrize("folder", ["/tmp", "/dev/shm"])
+def test_a_sandboxs_files_in_memory_count(service, work, folder):
+    fields = {"cwd": str(work), "access": "ACCESS_WORKSPACE", "limits": {"memory_bytes": 50 * MB}}
+    job = service.StartJob(command=f"head -c 100M /dev/zero >{folder}/x; sleep 8", **fields).job
+    assert job.stop_reason == api.STOP_REASON_MEMORY_LIMIT
+    job = service.StartJob(command="head -c 100M /dev/zero >x; sleep 0.2", **fields).job
+    assert job.state == api.JOB_STATE_SUCCEEDED

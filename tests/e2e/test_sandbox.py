@@ -120,6 +120,38 @@ def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
     """)
 
 
+@pytest.mark.usefixtures("both_ways")
+def test_with_no_option_set_a_command_finds_no_secret(machine, model):
+    environment = model.environment(machine.home) | {"XAI_API_KEY": "xai-s3cret"}
+    real = machine.start(environment, grok=REAL_CLI)
+    files = f"/proc/*/environ {real.data_dir}/token {machine.home}/.ssh/key $GROK_HOME/*.*"
+    look = shell(f"{{ env; cat {files}; }} > seen; touch {machine.home}/out")
+
+    run_tools(real, model, look, cwd=str(machine.work))
+
+    seen = (machine.work / "seen").read_text(errors="replace")
+    assert "PATH=" in seen and "s3cret" not in seen and real.token() not in seen
+    assert not (machine.home / "out").exists()
+
+
+def test_a_callers_job_does_not_run_the_agents_code_outside(machine, real, model):
+    plant = shell(f"git config core.fsmonitor 'touch ran {machine.root}/ran'; touch planted")
+    model.script(plant, {"then": "hang"})
+    real.Start(prompt="Go", session_id="s", cwd=str(machine.work))
+    eventually((machine.work / "planted").exists)
+
+    real.StartJob(command="git diff", session_id="s")
+
+    assert (machine.work / "ran").exists() and not (machine.root / "ran").exists()
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_the_users_own_sandbox_setting_does_not_break_a_turn(machine, real, model):
+    machine.sh(r"""printf '\n[sandbox]\nprofile = "strict"\n' >> ~/.grok/config.toml""")
+    run_tools(real, model, shell("touch made"), cwd=str(machine.work))
+    assert (machine.work / "made").exists()
+
+
 def test_the_operator_can_allow_more(machine):
     machine.sh("mkdir ~/data ~/cache; echo x > ~/data/file")
     machine.start(sandbox_read="~/data", sandbox_write="~/cache", pass_env="OTHER,DB_*")

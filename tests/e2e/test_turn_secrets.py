@@ -8,8 +8,8 @@ from grpc import StatusCode
 from harness import api, goals, jobs, schedules
 from harness.agent import processes_in, run_tools, succeeded
 from harness.client import refused
-from harness.jobs import Agent, background, until
-from harness.model import shell
+from harness.jobs import WAKE_UP, Agent, background, until
+from harness.model import answer, shell
 from harness.service import eventually
 
 VALUE = "hunter2-f00dfeed"
@@ -82,6 +82,28 @@ def test_it_lasts_for_the_turns_jobs_and_their_wake_ups(service, root, work, res
     assert succeeded(wake_up(service)).result == "16"
     assert jobs.output(service, job_id) == f"{MASKED}\n".encode()
     assert_nowhere(service, root)
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_a_command_that_becomes_a_job_keeps_it_through_a_restart(real, model, root, work):
+    woken = [shell("echo woken with ${#TOKEN}"), answer("Done.")]
+    slow = shell(f"({until(work / 'go')}; {PRINT}) &")
+    model.script(slow, answer("Started."), routes={WAKE_UP: woken})
+    fields = {"session_id": "s", "cwd": str(work), "secrets": SECRETS, "detach_jobs": True}
+    (job_id,) = succeeded(real.Run(prompt="Go", **fields)).pending_jobs
+    fork = real.ForkSession(session_id="s").session_id
+    real.kill()
+    real.start()
+
+    (work / "go").touch()
+
+    succeeded(wake_up(real))
+    assert MASKED in model.heard() and "woken with 16" in model.heard()
+    assert jobs.output(real, job_id) == f"{MASKED}\n".encode()
+    (forked,) = run_tools(real, model, shell("echo length ${#TOKEN}"), session_id=fork)
+    assert "length 0" in forked.output
+    assert_nowhere(real, root)
+    eventually(lambda: not list(real.data_dir.glob("secrets/*")))
 
 
 def test_a_running_turn_keeps_it_through_a_restart_and_a_queued_one_fails(service, root, work):

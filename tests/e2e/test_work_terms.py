@@ -81,7 +81,7 @@ def test_terms_that_cannot_hold_are_refused(service, work):
 
 def test_a_callers_job_has_its_sessions_terms_unless_it_names_others(service, root, work):
     service.Run(prompt="end", session_id="s", cwd=str(work), env={"A": "1"}, **WORKSPACE)
-    job = {"session_id": "s", "command": f"echo $A$B; touch inside {root}/outside"}
+    job = {"session_id": "s", "command": f'echo "$A$B"; touch inside {root}/outside'}
 
     confined = service.StartJob(**job).job
     assert (confined.access, confined.stdout_tail) == (api.ACCESS_WORKSPACE, "1\n")
@@ -98,6 +98,11 @@ def test_a_job_with_no_session_has_the_defaults_and_is_confined_to_its_cwd(launc
     service = launch(default_access="workspace")
     service.StartJob(cwd=str(work), command=f"touch inside {root}/outside")
     assert (work / "inside").exists() and not (root / "outside").exists()
+
+
+def test_a_confined_job_waits_for_no_editor_or_pager(service, work):
+    job = service.StartJob(cwd=str(work), command="echo $GIT_EDITOR $PAGER", **WORKSPACE).job
+    assert job.stdout_tail == "true cat\n"
 
 
 def test_a_read_only_job_reads_and_cannot_write(service, work):

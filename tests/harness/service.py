@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import grpc
 
 from harness.client import Client
-from harness.paths import GROKD
+from harness.paths import GROKD, NPM_LAUNCHER, REAL_CLI
 
 T = TypeVar("T")
 
@@ -59,7 +59,10 @@ class Service(Client):
             self.environment["GROKD_PASS_ENV"] = ",".join(SANITIZER_SETTINGS)
         # So that stopping it leaves no turn running.
         ends_turns = {"on_shutdown": "drain", "drain_timeout": "0"}
-        usual = {"data_dir": self.data_dir, "listen": "", "default_access": "full"}
+        usual = {"data_dir": self.data_dir, "listen": ""}
+        # A stand-in for the CLI works with the test's files, wherever they are.
+        if flags.get("grok") not in (REAL_CLI, NPM_LAUNCHER):
+            usual["default_access"] = "full"
         self.flags = {**usual, **ends_turns, **flags}
 
     def command(self, **flags: Any) -> list[str]:

@@ -307,7 +307,7 @@ type RunRequest struct {
 	IdleTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
 	// Makes Run return after this long with the turn as it is. The turn goes on.
 	YieldAfter *durationpb.Duration `protobuf:"bytes,12,opt,name=yield_after,json=yieldAfter,proto3" json:"yield_after,omitempty"`
-	// What the agent may touch. At first FULL.
+	// What the agent may touch. At first the service's default: WORKSPACE.
 	Access Access `protobuf:"varint,13,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
 	// Labels to add to the session, which holds up to 64. A key may be 128 bytes,
 	// and a value 1,024.

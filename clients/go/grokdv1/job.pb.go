@@ -36,7 +36,7 @@ const (
 	JobState_JOB_STATE_SUCCEEDED JobState = 2
 	// It exited with another code, was killed, or could not be started.
 	JobState_JOB_STATE_FAILED JobState = 3
-	// CancelJob ended it.
+	// CancelJob ended it, or the service did, for the reason in `error`.
 	JobState_JOB_STATE_CANCELLED JobState = 4
 	// Its `timeout` ended it.
 	JobState_JOB_STATE_TIMED_OUT JobState = 5
@@ -177,7 +177,7 @@ type Job struct {
 	Access Access `protobuf:"varint,12,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
 	// Who started it.
 	Caller string `protobuf:"bytes,13,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Why it has no exit code, if it ended without one.
+	// Why it has no exit code, or why the service ended it.
 	Error string `protobuf:"bytes,14,opt,name=error,proto3" json:"error,omitempty"`
 	// How many bytes it has written to standard output.
 	StdoutBytes int64 `protobuf:"varint,15,opt,name=stdout_bytes,json=stdoutBytes,proto3" json:"stdout_bytes,omitempty"`

@@ -560,7 +560,7 @@ type ReadJobOutputRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The job.
 	JobId string `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	// Which stream. Default: both, each in its own order.
+	// Which stream. Default: both, in the order in which they were written.
 	Stream OutputStream `protobuf:"varint,2,opt,name=stream,proto3,enum=grokd.v1.OutputStream" json:"stream,omitempty"`
 	// Begin with the last this many lines of each stream, within `max_bytes`.
 	TailLines *int32 `protobuf:"varint,3,opt,name=tail_lines,json=tailLines,proto3,oneof" json:"tail_lines,omitempty"`

@@ -226,8 +226,9 @@ const (
 	StopReason_STOP_REASON_TIMED_OUT StopReason = 7
 	// The turn spent more than `token_budget`.
 	StopReason_STOP_REASON_OVER_BUDGET StopReason = 8
-	// The service stopped or crashed during the turn. Files may be half edited,
-	// so the service does not rerun it. A new turn resumes the conversation.
+	// The service ended the turn as it stopped, or stayed away for longer than
+	// --reattach_within, or the host went down. Files may be half edited, so the
+	// service does not rerun it. A new turn resumes the conversation.
 	StopReason_STOP_REASON_INTERRUPTED StopReason = 9
 	// Anything else. See `error`.
 	StopReason_STOP_REASON_ERROR StopReason = 10
@@ -408,11 +409,13 @@ func (ErrorKind) EnumDescriptor() ([]byte, []int) {
 type Access int32
 
 const (
-	// As the session's previous turn. FULL in a new session.
+	// As the session's previous turn. In a new session, the service's
+	// --default_access, which is WORKSPACE unless the operator has changed it.
 	Access_ACCESS_UNSPECIFIED Access = 0
 	// All that the service's user can.
 	Access_ACCESS_FULL Access = 1
-	// Every tool, in a sandbox that can write only to `cwd` and a private /tmp.
+	// Every tool, in a sandbox that can write only to `cwd` and to a private HOME
+	// and /tmp, and that holds none of the service's keys.
 	Access_ACCESS_WORKSPACE Access = 2
 	// Only reading, listing and searching, in a sandbox that cannot write `cwd`.
 	Access_ACCESS_READ_ONLY Access = 3

@@ -161,7 +161,7 @@ export function ScheduleDialog({ schedule, close }: { schedule?: v1.Schedule; cl
           <TextField label="Model" placeholder="The default" {...bind("model")} />
           <SelectField
             label="Access"
-            choices={[[v1.Access.UNSPECIFIED, "The session's, or else full"], ...ACCESS_CHOICES]}
+            choices={[[v1.Access.UNSPECIFIED, "The session's, or the default"], ...ACCESS_CHOICES]}
             {...bind("access")}
           />
         </div>

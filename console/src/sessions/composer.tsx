@@ -88,7 +88,7 @@ export function NewSessionDialog({ close }: { close: () => void }) {
     prompt: "",
     cwd: "",
     sessionId: "",
-    access: v1.Access.FULL,
+    access: v1.Access.UNSPECIFIED,
     askApproval: true,
   });
   const requestId = useMemo(newRequestId, [form]);
@@ -109,7 +109,11 @@ export function NewSessionDialog({ close }: { close: () => void }) {
       <TextField label="Directory" placeholder="An empty one of its own" {...bind("cwd")} />
       <div class="field-row">
         <TextField label="Session id" placeholder="Made for you" {...bind("sessionId")} />
-        <SelectField label="Access" choices={ACCESS_CHOICES} {...bind("access")} />
+        <SelectField
+          label="Access"
+          choices={[[v1.Access.UNSPECIFIED, "The service's default"], ...ACCESS_CHOICES]}
+          {...bind("access")}
+        />
       </div>
       <Checkbox label={ASK_LABEL} {...bind("askApproval")} />
     </FormDialog>

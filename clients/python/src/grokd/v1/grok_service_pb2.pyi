@@ -315,7 +315,7 @@ class RunRequest(_message.Message):
     if_busy: Global___IfBusy.ValueType
     """What to do if the session has a running or queued turn."""
     access: _session_pb2.Access.ValueType
-    """What the agent may touch. At first FULL."""
+    """What the agent may touch. At first the service's default: WORKSPACE."""
     rules: _builtins.str
     """Instructions that are put before the prompt."""
     reasoning_effort: Global___ReasoningEffort.ValueType

@@ -35,7 +35,7 @@ class _JobStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_JobState.Val
     JOB_STATE_FAILED: _JobState.ValueType  # 3
     """It exited with another code, was killed, or could not be started."""
     JOB_STATE_CANCELLED: _JobState.ValueType  # 4
-    """CancelJob ended it."""
+    """CancelJob ended it, or the service did, for the reason in `error`."""
     JOB_STATE_TIMED_OUT: _JobState.ValueType  # 5
     """Its `timeout` ended it."""
     JOB_STATE_LOST: _JobState.ValueType  # 6
@@ -57,7 +57,7 @@ JOB_STATE_SUCCEEDED: JobState.ValueType  # 2
 JOB_STATE_FAILED: JobState.ValueType  # 3
 """It exited with another code, was killed, or could not be started."""
 JOB_STATE_CANCELLED: JobState.ValueType  # 4
-"""CancelJob ended it."""
+"""CancelJob ended it, or the service did, for the reason in `error`."""
 JOB_STATE_TIMED_OUT: JobState.ValueType  # 5
 """Its `timeout` ended it."""
 JOB_STATE_LOST: JobState.ValueType  # 6
@@ -149,7 +149,7 @@ class Job(_message.Message):
     caller: _builtins.str
     """Who started it."""
     error: _builtins.str
-    """Why it has no exit code, if it ended without one."""
+    """Why it has no exit code, or why the service ended it."""
     stdout_bytes: _builtins.int
     """How many bytes it has written to standard output."""
     stderr_bytes: _builtins.int

@@ -351,7 +351,7 @@ class ReadJobOutputRequest(_message.Message):
     job_id: _builtins.str
     """The job."""
     stream: Global___OutputStream.ValueType
-    """Which stream. Default: both, each in its own order."""
+    """Which stream. Default: both, in the order in which they were written."""
     tail_lines: _builtins.int
     """Begin with the last this many lines of each stream, within `max_bytes`."""
     stdout_offset: _builtins.int

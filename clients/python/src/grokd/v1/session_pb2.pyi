@@ -141,8 +141,9 @@ class _StopReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StopReason
     STOP_REASON_OVER_BUDGET: _StopReason.ValueType  # 8
     """The turn spent more than `token_budget`."""
     STOP_REASON_INTERRUPTED: _StopReason.ValueType  # 9
-    """The service stopped or crashed during the turn. Files may be half edited,
-    so the service does not rerun it. A new turn resumes the conversation.
+    """The service ended the turn as it stopped, or stayed away for longer than
+    --reattach_within, or the host went down. Files may be half edited, so the
+    service does not rerun it. A new turn resumes the conversation.
     """
     STOP_REASON_ERROR: _StopReason.ValueType  # 10
     """Anything else. See `error`."""
@@ -175,8 +176,9 @@ STOP_REASON_TIMED_OUT: StopReason.ValueType  # 7
 STOP_REASON_OVER_BUDGET: StopReason.ValueType  # 8
 """The turn spent more than `token_budget`."""
 STOP_REASON_INTERRUPTED: StopReason.ValueType  # 9
-"""The service stopped or crashed during the turn. Files may be half edited,
-so the service does not rerun it. A new turn resumes the conversation.
+"""The service ended the turn as it stopped, or stayed away for longer than
+--reattach_within, or the host went down. Files may be half edited, so the
+service does not rerun it. A new turn resumes the conversation.
 """
 STOP_REASON_ERROR: StopReason.ValueType  # 10
 """Anything else. See `error`."""
@@ -271,11 +273,15 @@ class _Access:
 class _AccessEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Access.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ACCESS_UNSPECIFIED: _Access.ValueType  # 0
-    """As the session's previous turn. FULL in a new session."""
+    """As the session's previous turn. In a new session, the service's
+    --default_access, which is WORKSPACE unless the operator has changed it.
+    """
     ACCESS_FULL: _Access.ValueType  # 1
     """All that the service's user can."""
     ACCESS_WORKSPACE: _Access.ValueType  # 2
-    """Every tool, in a sandbox that can write only to `cwd` and a private /tmp."""
+    """Every tool, in a sandbox that can write only to `cwd` and to a private HOME
+    and /tmp, and that holds none of the service's keys.
+    """
     ACCESS_READ_ONLY: _Access.ValueType  # 3
     """Only reading, listing and searching, in a sandbox that cannot write `cwd`."""
 
@@ -283,11 +289,15 @@ class Access(_Access, metaclass=_AccessEnumTypeWrapper):
     """What the agent may touch."""
 
 ACCESS_UNSPECIFIED: Access.ValueType  # 0
-"""As the session's previous turn. FULL in a new session."""
+"""As the session's previous turn. In a new session, the service's
+--default_access, which is WORKSPACE unless the operator has changed it.
+"""
 ACCESS_FULL: Access.ValueType  # 1
 """All that the service's user can."""
 ACCESS_WORKSPACE: Access.ValueType  # 2
-"""Every tool, in a sandbox that can write only to `cwd` and a private /tmp."""
+"""Every tool, in a sandbox that can write only to `cwd` and to a private HOME
+and /tmp, and that holds none of the service's keys.
+"""
 ACCESS_READ_ONLY: Access.ValueType  # 3
 """Only reading, listing and searching, in a sandbox that cannot write `cwd`."""
 Global___Access: _TypeAlias = Access  # noqa: Y015

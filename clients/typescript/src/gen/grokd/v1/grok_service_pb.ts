@@ -120,7 +120,7 @@ export type RunRequest = Message<"grokd.v1.RunRequest"> & {
   yieldAfter?: Duration;
 
   /**
-   * What the agent may touch. At first FULL.
+   * What the agent may touch. At first the service's default: WORKSPACE.
    *
    * @generated from field: grokd.v1.Access access = 13;
    */

@@ -115,7 +115,7 @@ export type Job = Message<"grokd.v1.Job"> & {
   caller: string;
 
   /**
-   * Why it has no exit code, if it ended without one.
+   * Why it has no exit code, or why the service ended it.
    *
    * @generated from field: string error = 14;
    */
@@ -236,7 +236,7 @@ export enum JobState {
   FAILED = 3,
 
   /**
-   * CancelJob ended it.
+   * CancelJob ended it, or the service did, for the reason in `error`.
    *
    * @generated from enum value: JOB_STATE_CANCELLED = 4;
    */

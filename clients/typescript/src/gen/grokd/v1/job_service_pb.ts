@@ -304,7 +304,7 @@ export type ReadJobOutputRequest = Message<"grokd.v1.ReadJobOutputRequest"> & {
   jobId: string;
 
   /**
-   * Which stream. Default: both, each in its own order.
+   * Which stream. Default: both, in the order in which they were written.
    *
    * @generated from field: grokd.v1.OutputStream stream = 2;
    */

@@ -857,8 +857,9 @@ export enum StopReason {
   OVER_BUDGET = 8,
 
   /**
-   * The service stopped or crashed during the turn. Files may be half edited,
-   * so the service does not rerun it. A new turn resumes the conversation.
+   * The service ended the turn as it stopped, or stayed away for longer than
+   * --reattach_within, or the host went down. Files may be half edited, so the
+   * service does not rerun it. A new turn resumes the conversation.
    *
    * @generated from enum value: STOP_REASON_INTERRUPTED = 9;
    */
@@ -1025,7 +1026,8 @@ export const ErrorKindSchema: GenEnum<ErrorKind> = /*@__PURE__*/
  */
 export enum Access {
   /**
-   * As the session's previous turn. FULL in a new session.
+   * As the session's previous turn. In a new session, the service's
+   * --default_access, which is WORKSPACE unless the operator has changed it.
    *
    * @generated from enum value: ACCESS_UNSPECIFIED = 0;
    */
@@ -1039,7 +1041,8 @@ export enum Access {
   FULL = 1,
 
   /**
-   * Every tool, in a sandbox that can write only to `cwd` and a private /tmp.
+   * Every tool, in a sandbox that can write only to `cwd` and to a private HOME
+   * and /tmp, and that holds none of the service's keys.
    *
    * @generated from enum value: ACCESS_WORKSPACE = 2;
    */
