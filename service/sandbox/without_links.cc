@@ -50,7 +50,7 @@ absl::Status WriteWithoutLinks(const Path& path, absl::string_view contents,
                                mode_t mode) {
   ASSIGN_OR_RETURN(const Fd parent,
                    OpenDirectoryWithoutLinks(path.parent_path()));
-  const std::string draft = "." + NewUuid();
+  const std::string draft = absl::StrCat(".", NewUuid());
   const Fd file(openat(parent.get(), draft.c_str(),
                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file.valid()) return SystemError(path.native());

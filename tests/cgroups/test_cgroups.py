@@ -14,8 +14,8 @@ from harness.paths import GROKD
 INIT = """#!/bin/bash
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run GROKD_BUILD='{build}'
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t tmpfs tmpfs /run
-mount -t cgroup2 cgroup2 /sys/fs/cgroup
-'{python}' -m pytest -q -p no:cacheprovider '{guest}'
+mount -t cgroup2 cgroup2 /sys/fs/cgroup; ln -s /proc/self/fd/0 /dev/stdin
+'{python}' -m pytest -q --color=no --tb=short -p no:cacheprovider '{guest}'
 echo "The guest's tests exited with $?."
 echo o >/proc/sysrq-trigger; sleep 60
 """

@@ -99,7 +99,7 @@ def test_a_command_that_becomes_a_job_keeps_it_through_a_restart(real, model, ro
 
     succeeded(wake_up(real))
     assert MASKED in model.heard() and "woken with 16" in model.heard()
-    assert jobs.output(real, job_id) == f"{MASKED}\n".encode()
+    assert jobs.output(real, job_id) == f"{MASKED}\n[secret TOKEN]\n".encode()
     (forked,) = run_tools(real, model, shell("echo length ${#TOKEN}"), session_id=fork)
     assert "length 0" in forked.output
     assert_nowhere(real, root)

@@ -160,7 +160,7 @@ const (
 	NoticeKind_NOTICE_KIND_MAX_STEPS NoticeKind = 5
 	// The line before was over 64 MiB. Only that much is kept.
 	NoticeKind_NOTICE_KIND_LINE_CUT NoticeKind = 6
-	// An AGENTS.md was not read, because the folder is not trusted.
+	// An AGENTS.md was not read. Only events that version 0.1 stored have this.
 	NoticeKind_NOTICE_KIND_INSTRUCTIONS_SKIPPED NoticeKind = 7
 	// The CLI's transcript was gone, so the agent does not know earlier turns.
 	NoticeKind_NOTICE_KIND_HISTORY_LOST NoticeKind = 8

@@ -328,8 +328,8 @@ type RunRequest struct {
 	Deny []string `protobuf:"bytes,20,rep,name=deny,proto3" json:"deny,omitempty"`
 	// MCP servers for this turn, by name.
 	McpServers map[string]*McpServer `protobuf:"bytes,21,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Whether to load the directory's AGENTS.md, hooks, MCP servers and .envrc,
-	// which lets it run code. The first turn fixes this for the session.
+	// Whether to load the directory's hooks, MCP servers and .envrc, which lets it
+	// run code. AGENTS.md is read anyway. The first turn fixes this for the session.
 	TrustFolder *bool `protobuf:"varint,22,opt,name=trust_folder,json=trustFolder,proto3,oneof" json:"trust_folder,omitempty"`
 	// The most model calls that the agent may make in a turn. At first no limit.
 	MaxSteps int32 `protobuf:"varint,23,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`

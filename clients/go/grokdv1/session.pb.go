@@ -484,7 +484,7 @@ type Session struct {
 	Model string `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
 	// The same as `terms.access`.
 	Access Access `protobuf:"varint,8,opt,name=access,proto3,enum=grokd.v1.Access" json:"access,omitempty"`
-	// Whether the directory's AGENTS.md, hooks and MCP servers are loaded.
+	// Whether the directory's hooks and MCP servers are loaded.
 	TrustFolder bool `protobuf:"varint,9,opt,name=trust_folder,json=trustFolder,proto3" json:"trust_folder,omitempty"`
 	// The sum over the turns that have ended.
 	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`

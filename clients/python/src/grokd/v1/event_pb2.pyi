@@ -110,7 +110,7 @@ class _NoticeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NoticeKind
     NOTICE_KIND_LINE_CUT: _NoticeKind.ValueType  # 6
     """The line before was over 64 MiB. Only that much is kept."""
     NOTICE_KIND_INSTRUCTIONS_SKIPPED: _NoticeKind.ValueType  # 7
-    """An AGENTS.md was not read, because the folder is not trusted."""
+    """An AGENTS.md was not read. Only events that version 0.1 stored have this."""
     NOTICE_KIND_HISTORY_LOST: _NoticeKind.ValueType  # 8
     """The CLI's transcript was gone, so the agent does not know earlier turns."""
     NOTICE_KIND_BACKGROUND_KILLED: _NoticeKind.ValueType  # 9
@@ -158,7 +158,7 @@ NOTICE_KIND_MAX_STEPS: NoticeKind.ValueType  # 5
 NOTICE_KIND_LINE_CUT: NoticeKind.ValueType  # 6
 """The line before was over 64 MiB. Only that much is kept."""
 NOTICE_KIND_INSTRUCTIONS_SKIPPED: NoticeKind.ValueType  # 7
-"""An AGENTS.md was not read, because the folder is not trusted."""
+"""An AGENTS.md was not read. Only events that version 0.1 stored have this."""
 NOTICE_KIND_HISTORY_LOST: NoticeKind.ValueType  # 8
 """The CLI's transcript was gone, so the agent does not know earlier turns."""
 NOTICE_KIND_BACKGROUND_KILLED: NoticeKind.ValueType  # 9

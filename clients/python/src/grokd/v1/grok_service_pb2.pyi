@@ -323,8 +323,8 @@ class RunRequest(_message.Message):
     The turn fails if the model has no such setting.
     """
     trust_folder: _builtins.bool
-    """Whether to load the directory's AGENTS.md, hooks, MCP servers and .envrc,
-    which lets it run code. The first turn fixes this for the session.
+    """Whether to load the directory's hooks, MCP servers and .envrc, which lets it
+    run code. AGENTS.md is read anyway. The first turn fixes this for the session.
     """
     max_steps: _builtins.int
     """The most model calls that the agent may make in a turn. At first no limit."""

@@ -366,7 +366,7 @@ class Session(_message.Message):
     access: Global___Access.ValueType
     """The same as `terms.access`."""
     trust_folder: _builtins.bool
-    """Whether the directory's AGENTS.md, hooks and MCP servers are loaded."""
+    """Whether the directory's hooks and MCP servers are loaded."""
     grok_thread_id: _builtins.str
     """The CLI's own id for the conversation, as `grok --resume` takes it."""
     forked_from: _builtins.str

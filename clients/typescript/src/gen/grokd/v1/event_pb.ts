@@ -1207,7 +1207,7 @@ export enum NoticeKind {
   LINE_CUT = 6,
 
   /**
-   * An AGENTS.md was not read, because the folder is not trusted.
+   * An AGENTS.md was not read. Only events that version 0.1 stored have this.
    *
    * @generated from enum value: NOTICE_KIND_INSTRUCTIONS_SKIPPED = 7;
    */

@@ -186,8 +186,8 @@ export type RunRequest = Message<"grokd.v1.RunRequest"> & {
   mcpServers: { [key: string]: McpServer };
 
   /**
-   * Whether to load the directory's AGENTS.md, hooks, MCP servers and .envrc,
-   * which lets it run code. The first turn fixes this for the session.
+   * Whether to load the directory's hooks, MCP servers and .envrc, which lets it
+   * run code. AGENTS.md is read anyway. The first turn fixes this for the session.
    *
    * @generated from field: optional bool trust_folder = 22;
    */

@@ -78,7 +78,7 @@ export type Session = Message<"grokd.v1.Session"> & {
   access: Access;
 
   /**
-   * Whether the directory's AGENTS.md, hooks and MCP servers are loaded.
+   * Whether the directory's hooks and MCP servers are loaded.
    *
    * @generated from field: bool trust_folder = 9;
    */
