@@ -65,6 +65,25 @@ def test_a_turn_goes_on_with_its_command_its_usage_and_its_token(
 
 
 @pytest.mark.usefixtures("both_ways")
+@pytest.mark.parametrize("access", ["ACCESS_FULL", "ACCESS_WORKSPACE"])
+def test_the_agents_grokctl_waits_for_the_next_service(real, model, work, go_away, access):
+    model.script(shell(f"{GATED}; touch calling; grokctl job run -- echo hello"), answer("Done."))
+    real.Start(prompt="Go", session_id="s", cwd=str(work), access=access)
+    eventually((work / "runs").exists)
+
+    go_away(real)
+    (work / "gate").touch()
+    eventually((work / "calling").exists)
+    time.sleep(0.5)  # For its first attempts to fail.
+    real.start()
+
+    succeeded(real.Wait(session_id="s"))
+    [call] = real.events("s", "tool_finished")
+    assert not call.failed, call.output
+    assert [job.state for job in real.ListJobs().jobs] == [api.JOB_STATE_SUCCEEDED]
+
+
+@pytest.mark.usefixtures("both_ways")
 def test_a_turn_that_ended_meanwhile_is_collected(real, model, work, go_away, root):
     model.script(shell(GATED), answer("Done."))
     real.Start(prompt="Go", session_id="s", cwd=str(work))

@@ -68,6 +68,32 @@ def test_a_command_that_outlasts_its_turn_goes_on_as_a_job_and_wakes_the_session
     assert "(exit code: 0)" not in model.heard()
 
 
+def test_run_returns_the_wake_up_that_has_the_commands_result(real, model, work):
+    build = shell("sleep 1; echo ok > built; exit 3", timeout=200)
+    model.script(build, answer("I will wait."), routes={WAKE_UP: [answer("It FAILED.")]})
+
+    turn = succeeded(real.Run(prompt="Go", session_id="s", cwd=str(work)))
+
+    assert (turn.number, turn.result) == (2, "It FAILED.")
+    assert list(turn.woken_by) == [job.job_id for job in jobs(real)]
+    assert (work / "built").read_text() == "ok\n"
+
+
+@pytest.mark.parametrize("access", ACCESSES)
+def test_a_forgotten_server_and_watcher_do_not_hold_run(launch_real, model, work, access):
+    real = launch_real(background_wait="1s")
+    (work / "log").touch()
+    commands = ["python3 -m http.server --bind 127.0.0.1 0", "tail -f log"]
+    model.script(*(shell(command, background=True) for command in commands), answer("Serving."))
+
+    turn = succeeded(real.Run(prompt="Go", session_id="s", cwd=str(work), access=access))
+
+    assert (turn.number, turn.result) == (1, "Serving.")
+    assert [job.state for job in jobs(real)] == [api.JOB_STATE_CANCELLED] * 2
+    assert all(any(command in message for message in killed(real)) for command in commands)
+    eventually(lambda: processes_in(work) == [])
+
+
 @pytest.mark.parametrize("access", ACCESSES)
 def test_what_a_shell_leaves_running_is_a_job_too(real, model, work, access):
     run_alone(real, model, work, shell(f"({GATED}; exit 4) >log 2>&1 &"), access=access)

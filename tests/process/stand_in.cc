@@ -95,7 +95,6 @@ void Misbehave(const std::string& way) {
          close(STDOUT_FILENO);
          close(STDERR_FILENO);
        }},
-      {"stops_keeper", SignalKeeper<SIGSTOP>},
       {"kills_keeper", SignalKeeper<SIGKILL>},
       {"interrupts_keeper", SignalKeeper<SIGINT>},
   };

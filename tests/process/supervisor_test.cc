@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "boost/asio/io_context.hpp"
-#include "service/process/keeper_supervisor.h"
-#include "service/process/keeper_folders.h"
 #include "service/process/frames.h"
+#include "service/process/keeper_folders.h"
+#include "service/process/keeper_supervisor.h"
 #include "service/process/tree.h"
 #include "tests/support/await.h"
 #include "tests/support/scratch.h"
@@ -61,7 +61,8 @@ class Supervision : public testing::Test {
 
   // Starts a child, and returns once it has printed a line.
   std::shared_ptr<Child> Start(const Command& command, Handover handover = {}) {
-    std::shared_ptr<Child> child = supervisor_.Start(command, std::move(handover)).value();
+    std::shared_ptr<Child> child =
+        supervisor_.Start(command, std::move(handover)).value();
     text_.clear();
     loop_.Run(ReadUntil(*child, [&] { return text_.ends_with('\n'); }));
     return child;
@@ -105,14 +106,20 @@ TEST_P(Misbehaviour, LeavesNoProcessAfterEnd) {
   EXPECT_FALSE(Finish(*child).succeeded());
 }
 
-INSTANTIATE_TEST_SUITE_P(, Misbehaviour,
-                         testing::Values("lingers", "calls_setsid",
-                                         "ignores_sigterm", "forks_twice",
-                                         "keeps_forking", "keeps_hopping",
-                                         "keeps_hopping_sessions",
-                                         "stops_itself", "closes_stdout",
-                                         "stops_keeper", "interrupts_keeper"),
-                         [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(
+    , Misbehaviour,
+    testing::Values("lingers", "calls_setsid", "ignores_sigterm", "forks_twice",
+                    "keeps_forking", "keeps_hopping", "keeps_hopping_sessions",
+                    "stops_itself", "closes_stdout", "interrupts_keeper"),
+    [](const auto& info) { return info.param; });
+
+TEST_F(Supervision, EndsATreeWhoseKeeperIsStopped) {
+  const auto child = Start(StandIn("calls_setsid"));
+  const pid_t keeper = std::stoi(ReadFile(child->folder() / kPidFile).value());
+  ASSERT_EQ(kill(keeper, SIGSTOP), 0);
+  child->End(Child::Reach::kEverything);
+  EXPECT_FALSE(Finish(*child).succeeded());
+}
 
 TEST_F(Supervision, EndsWhatOutlivesANormalExit) {
   // `head` exits once the stand-in is ready, and the shell then does.
@@ -228,7 +235,8 @@ TEST_F(Supervision, SaysHowAProgramEnded) {
 }
 
 TEST_F(Supervision, NamesAKeeperThatIsMissing) {
-  KeeperSupervisor supervisor(loop_, scratch_ / "no-keeper", scratch_ / "relays");
+  KeeperSupervisor supervisor(loop_, scratch_ / "no-keeper",
+                              scratch_ / "relays");
   EXPECT_THAT(supervisor.Start(Shell(""), {}).status(), Says("no-keeper"));
 }
 
