@@ -70,12 +70,13 @@ def test_interrupting_a_queued_run_spares_the_turn_ahead(ctl, service):
 
 
 def test_run_outlasts_a_crash_of_the_service(ctl, service, work):
-    process = ctl.spawn("run", "--json", "touch began; await never")
+    process = ctl.spawn("run", "--json", "touch began; await go; say done; end")
     eventually((work / "began").exists)
     service.kill()
     service.start()
-    assert json.loads(process.communicate()[0])["stop_reason"] == "STOP_REASON_INTERRUPTED"
-    assert process.returncode == 1
+    (work / "go").touch()
+    assert json.loads(process.communicate()[0])["result"] == "done"
+    assert process.returncode == 0
 
 
 def test_start_then_wait(ctl, work):

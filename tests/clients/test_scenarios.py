@@ -75,18 +75,21 @@ def test_stream_and_follow_give_one_turn_of_a_busy_session(call, service, root):
     assert list(call("follow", session_id="s", turn=2)) == events
 
 
-@pytest.mark.parametrize("end", ["kill", "stop"])
-def test_a_restart_in_mid_stream_leaves_no_gap_or_repeat(call, service, end):
-    stream = call("stream", prompt=HANG, session_id="s")
+@pytest.mark.parametrize(
+    ("end", "reason"), [("kill", "STOP_REASON_END_TURN"), ("stop", "STOP_REASON_INTERRUPTED")]
+)
+def test_a_restart_in_mid_stream_leaves_no_gap_or_repeat(call, service, root, end, reason):
+    stream = call("stream", prompt=f"say a; await {root}/gate; say b; end", session_id="s")
     streamed = stream.until("text_delta")
     watch = call("events", session_id="s", view="EVENT_VIEW_ALL", until="UNTIL_FOREVER")
     watched = watch.until("text_delta")
 
     getattr(service, end)()
+    (root / "gate").touch()
     service.start()
     streamed += stream
     assert streamed == service.events("s")
-    assert streamed[-1].turn_finished.stop_reason == api.STOP_REASON_INTERRUPTED
+    assert streamed[-1].turn_finished.stop_reason == getattr(api, reason)
 
     service.Run(prompt="say again; end", session_id="s")
     watched += watch.until("turn_finished") + watch.until("turn_finished")

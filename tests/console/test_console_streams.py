@@ -18,7 +18,8 @@ def numbers(first, last):
 
 
 def test_a_transcript_goes_on_after_a_reload_and_a_crash_with_no_gap_or_repeat(service, tab, root):
-    script = f"{count_to(1, 50)}; await {root}/gate; {count_to(51, 200)}; await {root}/never"
+    script = f"{count_to(1, 50)}; await {root}/gate; {count_to(51, 200)}; await {root}/down"
+    script += f"; {count_to(201, 250)}; end"
     service.Start(prompt=script, session_id="s")
     messages = tab.open("sessions", "s").transcript.locator(".message")
     expect(messages).to_have_text(numbers(1, 50))
@@ -33,11 +34,12 @@ def test_a_transcript_goes_on_after_a_reload_and_a_crash_with_no_gap_or_repeat(s
     tab.click("Queue")
     expect(tab.page.get_by_role("alert")).to_contain_text("did not answer")
     expect(tab.field("Prompt")).to_have_value("A draft")
+    (root / "down").touch()
     service.start()
-    service.Start(prompt=f"{count_to(201, 300)}; end", session_id="s")
+    service.Start(prompt=f"{count_to(251, 300)}; end", session_id="s", if_busy="IF_BUSY_QUEUE")
 
-    expect(messages).to_have_text([numbers(1, 200), numbers(201, 300)])
-    expect(tab.transcript.locator(".ending")).to_contain_text(["Interrupted", "Succeeded"])
+    expect(messages).to_have_text([numbers(1, 250), numbers(251, 300)])
+    expect(tab.transcript.locator(".ending")).to_contain_text(["Succeeded", "Succeeded"])
     expect(tab.page.get_by_role("status")).to_have_text("")
 
 

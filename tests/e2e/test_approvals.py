@@ -161,7 +161,7 @@ def test_a_request_ends_with_its_turn(real, ask, work, reason):
     if reason == "STOP_REASON_STOPPED":
         real.Stop(session_id="s")
     else:
-        real.kill()
+        real.interrupt()
         real.start()
     assert real.Wait(session_id="s").stop_reason == getattr(api, reason)
     assert pending(real) == [] and [t.failed for t in real.events("s", "tool_finished")] == [True]

@@ -36,7 +36,7 @@ def test_a_conversation_goes_on_after_a_turn_that_was_cut_short(real, model, rea
     if reason == "STOP_REASON_STOPPED":
         real.Stop(session_id="s")
     else:
-        real.kill()
+        real.interrupt()
         real.start()
 
     assert real.Wait(session_id="s").stop_reason == getattr(api, reason)

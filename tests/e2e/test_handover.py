@@ -220,9 +220,8 @@ def test_ctrl_c_ends_turns_at_once(service, work):
     service.Start(prompt=gated(work / "gate"), session_id="s", cwd=str(work))
     service.await_event("s", "text_delta")
 
-    service.process.send_signal(signal.SIGINT)
+    service.interrupt()
 
-    assert service.process.wait(10) == 0
     assert processes_in(work) == []
     assert service.start().Wait(session_id="s").stop_reason == api.STOP_REASON_INTERRUPTED
 

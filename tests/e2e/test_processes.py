@@ -57,10 +57,14 @@ def test_stop_returns_once_the_real_clis_tools_are_gone(launch_real, model, work
 
 
 @pytest.mark.usefixtures("both_ways")
-def test_what_a_tool_left_in_the_background_ends_with_the_turn(real, model, work):
+def test_a_daemon_that_a_tool_left_belongs_to_a_job_and_ends_with_it(real, model, work):
     model.script(shell("setsid nohup sleep 300 > /dev/null 2>&1 &"), answer("Done."))
-    succeeded(real.Run(prompt="Go", cwd=str(work)))
-    assert processes_in(work) == []
+    [job_id] = succeeded(real.Run(prompt="Go", cwd=str(work), detach_jobs=True)).pending_jobs
+    assert "sleep" in processes_in(work)
+
+    real.CancelJob(job_id=job_id)
+
+    eventually(lambda: processes_in(work) == [])
 
 
 def test_timeout_ends_a_turn_that_keeps_talking(service):

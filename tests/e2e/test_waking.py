@@ -9,7 +9,7 @@ from harness import api
 from harness.agent import succeeded
 from harness.client import Client, refused
 from harness.jobs import WAKE_UP, Agent, background, until, wake_ups
-from harness.model import answer, shell
+from harness.model import answer
 from harness.paths import REAL_CLI
 from harness.service import eventually
 
@@ -242,20 +242,6 @@ def test_the_first_prompt_tells_the_agent_of_jobs_unless_asked_not_to(real, mode
 
     assert [told(session_id="s"), told(session_id="s"), told(runtime_context=False)] == [1, 1, 0]
     assert not any("scheduler" in tool["function"]["name"] for tool in model.requests()[0]["tools"])
-
-
-@pytest.mark.parametrize(("command", "notices"), [("sleep 300", 1), ("true", 0)])
-@pytest.mark.usefixtures("both_ways")
-def test_a_notice_says_when_the_cli_kills_its_own_background_task(
-    launch_real, model, command, notices
-):
-    real = launch_real(background_wait="2s")
-    model.script(shell(command, background=True), answer("Started."))
-
-    turn = succeeded(real.Run(prompt="Go"))
-
-    kinds = [notice.kind for notice in real.events(turn.session_id, "notice")]
-    assert kinds == [api.NOTICE_KIND_BACKGROUND_KILLED] * notices
 
 
 def test_a_job_that_ends_just_as_it_yields_gives_a_result_or_a_wake_up(idle):

@@ -24,6 +24,13 @@ def warm(real, work):
     return lambda **fields: succeeded(real.Run(**defaults | fields))
 
 
+def pid_of_cli(service):
+    """The first child of the only relay."""
+    [pid_file] = service.data_dir.glob("relays/*/pid")
+    keeper = int(pid_file.read_text())
+    return int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()[0])
+
+
 def launches(service, session_id="s"):
     """How many processes the session's warm turns have started."""
     lines = [event.raw for event in service.events(session_id, view="EVENT_VIEW_RAW")]
@@ -109,9 +116,9 @@ def test_the_process_that_has_been_idle_longest_goes_first(launch_real, work):
 
 
 def test_a_process_that_died_is_replaced(real, model, warm):
-    model.script(shell("echo $PPID"), answer("Hello, Ada."))
+    model.script(answer("Hello, Ada."))
     warm(prompt="My name is Ada")
-    pid = int(real.events("s", "tool_finished")[0].output)
+    pid = pid_of_cli(real)
     assert b"stdio" in Path(f"/proc/{pid}/cmdline").read_bytes()
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: not is_warm(real))
@@ -134,9 +141,10 @@ def test_stop_keeps_the_process_and_ends_its_tool(real, model, warm, work):
 
 
 def test_stop_kills_a_process_that_does_not_answer(real, model, work):
-    model.script(shell("kill -STOP $PPID; touch frozen; sleep 300"))
+    model.script(shell("touch begun; sleep 300"))
     real.Start(prompt="Go", session_id="s", cwd=str(work), keep_warm="600s")
-    eventually((work / "frozen").exists)
+    eventually((work / "begun").exists)
+    os.kill(pid_of_cli(real), signal.SIGSTOP)
 
     assert real.Stop(session_id="s").stopped
 
@@ -186,7 +194,7 @@ def test_every_option_runs_warm_and_can_ask(real, warm, option):
     assert [notices(real, turn) for turn in turns] == [[], []]
 
 
-def test_a_fork_a_deletion_and_a_crash_each_end_the_process(real, model, warm, work):
+def test_a_fork_a_deletion_and_ctrl_c_each_end_the_process(real, model, warm, work):
     warm(prompt="Shared past")
     real.ForkSession(session_id="s", new_session_id="fork")
     assert processes_in(work) == []
@@ -197,8 +205,7 @@ def test_a_fork_a_deletion_and_a_crash_each_end_the_process(real, model, warm, w
     assert processes_in(work) == []
 
     warm()
-    real.kill()
-    real.start()
+    real.interrupt()
     assert processes_in(work) == []
 
 

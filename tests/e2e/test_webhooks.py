@@ -171,19 +171,20 @@ def test_a_new_receiver_starts_now_and_a_known_one_where_it_was(launch, hooks, r
     assert [session_of(attempt) for attempt in receiver.attempts].count("a") == 1
 
 
-def test_what_a_receiver_missed_comes_in_order_after_a_crash(launch, hooks, make_receiver):
+def test_what_a_receiver_missed_comes_in_order_after_a_crash(launch, hooks, make_receiver, root):
     late = make_receiver()
     service = launch(**hooks(late.line("ops")))
     run(service, "a", "b")
-    service.Start(prompt="sleep 300", session_id="c")
+    service.Start(prompt=f"await {root}/gate; end", session_id="c")
     eventually(lambda: errors(service))
     service.kill()
+    (root / "gate").touch()
     service.start()
 
     late.listen()
 
     assert late.await_sessions(3) == ["a", "b", "c"]
-    assert late.accepted()[2]["data"]["turnFinished"]["stopReason"] == "STOP_REASON_INTERRUPTED"
+    assert late.accepted()[2]["data"]["turnFinished"]["stopReason"] == "STOP_REASON_END_TURN"
 
 
 def test_a_hanging_receiver_delays_nobody_and_gets_the_same_message_again(

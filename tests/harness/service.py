@@ -92,6 +92,11 @@ class Service(Client):
         self.process.kill()
         self.process.wait()
 
+    def interrupt(self) -> None:
+        """Presses Ctrl-C, which ends its turns."""
+        self.process.send_signal(signal.SIGINT)
+        assert self.process.wait(60) == 0, self.log_file.read_text()[-8000:]
+
     def restart(self) -> None:
         self.stop()
         self.start()
