@@ -68,7 +68,7 @@ Client::~Client() {
 
 std::optional<Request> Client::ReadRequest() {
   if (!std::exchange(is_ready_, false)) return std::nullopt;
-  has_begun_response_ = false;
+  status_ = 0;
   parser_ = std::make_unique<Parser>();
   parser_->header_limit(kMaxHeadBytes);
   parser_->body_limit(std::numeric_limits<uint64_t>::max());
@@ -166,7 +166,7 @@ bool Client::SendHead(int status, absl::string_view reason,
   const bool has_known_end = request.method() == http::verb::head ||
                              status == 204 || status == 304 ||
                              !FindHeader(headers, "Content-Length").empty();
-  has_begun_response_ = true;
+  status_ = status;
   is_chunked_ = !has_known_end && request.version() == kHttp11;
   will_close_ = !parser_->is_done() || !parser_->keep_alive() ||
                 request.version() != kHttp11;

@@ -46,7 +46,8 @@ class Client {
   bool BeginResponse(int status, const Headers& headers);
   bool WriteBody(absl::string_view bytes);
   void EndResponse();
-  bool has_begun_response() const { return has_begun_response_; }
+  bool has_begun_response() const { return status_ != 0; }
+  int status() const { return status_; }
 
   // All of a response of the gateway's own. `text` is its reason as well as its
   // body, since most programs show only one of the two.
@@ -68,7 +69,7 @@ class Client {
   const Fd socket_;
   std::unique_ptr<Parser> parser_;
   std::string received_;
-  bool has_begun_response_ = false;
+  int status_ = 0;
   bool is_chunked_ = false;
   bool will_close_ = false;
   bool is_ready_ = true;  // For another request.

@@ -14,21 +14,36 @@
 namespace grokd::gateway {
 namespace {
 
+void ReadLine(absl::string_view line, Entries& entries) {
+  const std::vector<absl::string_view> fields = absl::StrSplit(line, '\t');
+  const auto number = [&](size_t index) {
+    int64_t value = 0;
+    return absl::SimpleAtoi(fields[index], &value) ? value : 0;
+  };
+  if (fields[0] == "refused" && fields.size() == 4) {
+    entries.refusals.push_back({std::string(fields[1]),
+                                static_cast<int>(number(2)),
+                                std::string(fields[3])});
+  } else if (fields[0] == "usage" && fields.size() == 7) {
+    entries.calls.push_back(
+        {number(1), number(2), number(3), number(4), number(5), number(6)});
+  } else if (fields[0] == "uncounted") {
+    entries.has_uncounted_call = true;
+  }
+}
+
 // Returns whether `owner` has ended its lines.
 bool Read(const Path& folder, absl::string_view owner, Entries& entries) {
-  std::string text = ReadFile(folder / process::kJournalFile).value_or("");
-  text.resize(text.rfind('\n') + 1);  // The last line may be half written.
+  std::string text =
+      "\n" + ReadFile(folder / process::kJournalFile).value_or("");
+  const size_t own_end = text.rfind(absl::StrCat("\nend\t", owner, "\n"));
+  // The last line may be half written.
+  text.resize(own_end == text.npos ? text.rfind('\n') : own_end);
+  text.erase(0, text.rfind("\nend\t") + 1);
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const std::vector<std::string> fields = absl::StrSplit(line, '\t');
-    if (int port = 0; fields.size() == 4 && fields[0] == "refused" &&
-                      absl::SimpleAtoi(fields[2], &port)) {
-      entries.refusals.push_back({fields[1], port, fields[3]});
-    } else if (fields.size() == 2 && fields[0] == "end") {
-      if (fields[1] == owner) return true;
-      entries = {};
-    }
+    ReadLine(line, entries);
   }
-  return false;
+  return own_end != text.npos;
 }
 
 }  // namespace
@@ -41,6 +56,18 @@ void Journal::Add(const Refusal& refusal) {
   Append(absl::StrCat("refused\t", refusal.host, "\t", refusal.port, "\t",
                       refusal.message,
                       is_last ? " (later refusals are not reported)\n" : "\n"));
+}
+
+void Journal::Add(const Usage& usage) {
+  const std::lock_guard lock(mutex_);
+  Append(absl::StrCat("usage\t", usage.input, "\t", usage.output, "\t",
+                      usage.cache_read, "\t", usage.cache_creation, "\t",
+                      usage.reasoning, "\t", usage.cost_usd_ticks, "\n"));
+}
+
+void Journal::AddUncounted() {
+  const std::lock_guard lock(mutex_);
+  Append("uncounted\n");
 }
 
 // Bytes that were not written here are an `end`.

@@ -2,6 +2,8 @@
 // appended in one write, and is fields with tabs between them:
 //
 //   refused HOST PORT MESSAGE
+//   usage INPUT OUTPUT CACHE_READ CACHE_CREATION REASONING COST
+//   uncounted                    a model's answer that gave no usage
 //   end OWNER                    written by the service
 //
 // One gateway can serve many turns, and then the jobs that their commands have
@@ -13,6 +15,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -33,12 +36,24 @@ struct Refusal {
   std::string message;
 };
 
+// What one call spent, as v1::Usage counts it. A cost of 0 is unknown.
+struct Usage {
+  int64_t input = 0;
+  int64_t output = 0;
+  int64_t cache_read = 0;
+  int64_t cache_creation = 0;
+  int64_t reasoning = 0;
+  int64_t cost_usd_ticks = 0;
+};
+
 // The gateway's side. Any thread may use it.
 class Journal {
  public:
   explicit Journal(Fd file) : file_(std::move(file)) {}
 
   void Add(const Refusal& refusal);
+  void Add(const Usage& usage);
+  void AddUncounted();
 
  private:
   void NoteNewOwner();
@@ -54,6 +69,8 @@ class Journal {
 
 struct Entries {
   std::vector<Refusal> refusals;
+  std::vector<Usage> calls;
+  bool has_uncounted_call = false;
 };
 
 // The lines that `owner` has ended, or else those that nobody has.

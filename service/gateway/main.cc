@@ -21,11 +21,13 @@
 #include <cstring>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "service/base/files.h"
 #include "service/gateway/model_relay.h"
+#include "service/gateway/name_server.h"
 #include "service/gateway/proxy.h"
 #include "service/process/keeper/gateway.h"
 
@@ -42,8 +44,8 @@ std::vector<int> ReceiveListeners() {
   alignas(cmsghdr)
       std::array<char, CMSG_SPACE(process::kMaxListeners * sizeof(int))>
           control{};
-  char byte = 0;
-  iovec data{&byte, 1};
+  std::array<process::SocketAddress, process::kMaxListeners> addresses{};
+  iovec data{addresses.data(), sizeof addresses};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
@@ -54,7 +56,22 @@ std::vector<int> ReceiveListeners() {
   std::vector<int> listeners((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
   std::memcpy(listeners.data(), CMSG_DATA(header),
               listeners.size() * sizeof(int));
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    if (addresses[i].v4.sin_port == 0) continue;
+    if (bind(listeners[i], &addresses[i].any, sizeof addresses[i]) == 0) {
+      listen(listeners[i], SOMAXCONN);
+    } else {
+      close(std::exchange(listeners[i], -1));
+    }
+  }
   return listeners;
+}
+
+bool IsDatagramSocket(int socket) {
+  int type = 0;
+  socklen_t size = sizeof type;
+  getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &size);
+  return type == SOCK_DGRAM;
 }
 
 class Gateway {
@@ -62,7 +79,7 @@ class Gateway {
   explicit Gateway(const Settings& settings)
       : journal_(Fd(process::kGatewayJournalFd)),
         proxy_(settings, journal_),
-        relay_(settings.model, secrets_) {}
+        relay_(settings.model, proxy_, secrets_, journal_) {}
 
   [[noreturn]] void Run(const std::vector<int>& listeners) {
     // Until now SIGTERM has ended this at once. SIGPIPE is never read.
@@ -101,6 +118,7 @@ class Gateway {
   }
 
   void Accept(int listener, bool is_forwarded) {
+    if (IsDatagramSocket(listener)) return ServeQuery(listener);
     Fd socket(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket.valid()) {
       poll(nullptr, 0, kFullRecheckMs);  // Descriptors may have run out.
@@ -123,7 +141,7 @@ class Gateway {
     }
   }
 
-  void Serve(Fd socket) const {
+  void Serve(Fd socket) {
     Upstream upstream;
     Client client(std::move(socket));
     while (std::optional<Request> request = client.ReadRequest()) {

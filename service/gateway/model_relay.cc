@@ -8,11 +8,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "boost/json/serialize.hpp"
 #include "service/base/crypto.h"
 #include "service/base/status_macros.h"
+#include "service/gateway/catalog_cache.h"
+#include "service/gateway/json.h"
+#include "service/gateway/usage_meter.h"
 
 namespace grokd::gateway {
 namespace {
@@ -41,16 +44,6 @@ std::string UrlOf(const Route& route, absl::string_view path,
                       own_query.empty() || query.empty() ? "" : "&", query);
 }
 
-std::optional<Way> WayTo(absl::string_view url) {
-  const bool is_tls = absl::ConsumePrefix(&url, "https://");
-  if (!is_tls && !absl::ConsumePrefix(&url, "http://")) return std::nullopt;
-  url = url.substr(0, url.find_first_of("/?"));
-  const auto destination =
-      ParseDestination(url.substr(url.rfind('@') + 1), is_tls ? 443 : 80);
-  if (!destination) return std::nullopt;
-  return Way{*destination, OperatorProxy(*destination, is_tls)};
-}
-
 // The CLI takes any loopback URL for xAI's chat proxy, and adds that server's
 // headers. It would not have sent them to another.
 void EraseChatProxyHeaders(const Destination& server, Headers& headers) {
@@ -59,13 +52,34 @@ void EraseChatProxyHeaders(const Destination& server, Headers& headers) {
   EraseHeader(headers, "x-authenticateresponse");
 }
 
+// Removes a member that a catalog may spell in two ways, and returns its text.
+std::string Take(Json& model, const char* camel_case, const char* snake_case) {
+  std::string text = TextAt(model, camel_case);
+  if (text.empty()) text = TextAt(model, snake_case);
+  model.get_object().erase(camel_case);
+  model.get_object().erase(snake_case);
+  return text;
+}
+
 }  // namespace
+
+struct ModelRelay::Call {
+  Client& client;
+  Upstream& upstream;
+  Request request;
+  Route route;
+  std::string url;
+  std::string gateway;  // Its host and port, as the sandbox knows them.
+  Way way;
+  Credential credential;
+  std::string secret;
+};
 
 bool IsModelCall(absl::string_view method, absl::string_view path) {
   if (method == "POST") {
     return IsInference(path) ||
            IsOneOf(path, {"embeddings", "images/generations", "images/edits",
-                          "videos/generations"});
+                          "videos/generations", "tokenize-text"});
   }
   if (method != "GET") return false;
   if (absl::ConsumePrefix(&path, "videos/")) {
@@ -77,76 +91,188 @@ bool IsModelCall(absl::string_view method, absl::string_view path) {
                         "subagents/bundle", "bundle/archive"});
 }
 
-void ModelRelay::Serve(Client& client, Request request,
-                       Upstream& upstream) const {
+void ModelRelay::Serve(Client& client, Request request, Upstream& upstream) {
   const std::string target = request.target.substr(1);
   const auto [place, query] = SplitAt(target, '?');
   const auto [name, path] = SplitAt(place, '/');
-  const auto found = settings_.routes.find(std::string(name));
-  if (found == settings_.routes.end() || !IsModelCall(request.method, path)) {
+  const std::optional<Route> route = FindRoute(std::string(name));
+  if (!route || !(route->is_mcp || IsModelCall(request.method, path))) {
     return client.Refuse(404, "the sandbox can make only a turn's calls");
   }
-  const Route& route = found->second;
-  if (const absl::Status status = Authorize(route, request.headers);
-      !status.ok()) {
+  Call call{client, upstream, std::move(request), *route,
+            UrlOf(*route, path, query)};
+  call.gateway = std::string(FindHeader(call.request.headers, "Host"));
+  if (const absl::Status status = Authorize(call); !status.ok()) {
     return client.Refuse(401, status.message());
   }
-  const std::optional<Way> way = WayTo(route.url);
-  if (!way)
-    return client.Refuse(502, "the model's base URL is not an HTTP URL");
-
-  const std::string host(FindHeader(request.headers, "Host"));
-  Filter filter;
-  if (IsInference(path)) {
-    EraseChatProxyHeaders(way->destination, request.headers);
-  } else if (absl::StartsWith(path, "models")) {
-    filter.edit_body = [&](std::string& body) { PointAtGateway(host, body); };
-    EraseHeader(request.headers, "Accept-Encoding");
+  const absl::StatusOr<Way> way = FindWay(*route);
+  if (!way.ok()) {
+    return client.Refuse(absl::IsPermissionDenied(way.status()) ? 403 : 502,
+                         way.status().message());
   }
-  upstream.Forward(client, std::move(request), UrlOf(route, path, query), *way,
-                   filter);
+  call.way = *way;
+  if (route->is_mcp) {
+    Forward(call, {});
+  } else if (call.request.method == "POST") {
+    ForwardAndCount(call, IsInference(path));
+  } else if (absl::StartsWith(path, "models")) {
+    // The CLI asks again only when it knows that the catalog has changed.
+    ForwardCatalog(call, !has_listed_models_.exchange(true));
+  } else {
+    Forward(call, {});
+  }
 }
 
-absl::Status ModelRelay::Authorize(const Route& route, Headers& headers) const {
+std::optional<Route> ModelRelay::FindRoute(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const auto found = settings_.routes.find(name);
+  if (found == settings_.routes.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<Credential> ModelRelay::FindCredential(const Route& route,
+                                                     absl::string_view token) {
+  const std::lock_guard lock(mutex_);
+  for (const Credential& credential : settings_.credentials) {
+    if (!is_closed_ && DigestsEqual(credential.token, token) &&
+        std::ranges::count(route.tokens, credential.token) > 0) {
+      return credential;
+    }
+  }
+  return std::nullopt;
+}
+
+absl::Status ModelRelay::Authorize(Call& call) {
+  Headers& headers = call.request.headers;
   const absl::string_view bearer =
       absl::StripPrefix(FindHeader(headers, "Authorization"), "Bearer ");
   const bool is_bearer = !bearer.empty();
-  const absl::string_view token =
-      is_bearer ? bearer : FindHeader(headers, "x-api-key");
-  const auto credential = std::ranges::find_if(
-      settings_.credentials,
-      [&](const Credential& each) { return DigestsEqual(each.token, token); });
-  if (is_closed_ || credential == settings_.credentials.end() ||
-      std::ranges::count(route.tokens, credential->token) == 0) {
+  const std::optional<Credential> credential = FindCredential(
+      call.route, is_bearer ? bearer : FindHeader(headers, "x-api-key"));
+  if (!credential) {
     return absl::UnauthenticatedError(
         "this call has no credential for that model; give the service "
         "XAI_API_KEY or --api_key_file, or run `grok login` as its user");
   }
-  ASSIGN_OR_RETURN(const std::string secret, secrets_.Find(*credential));
+  call.credential = *credential;
+  ASSIGN_OR_RETURN(call.secret, secrets_.Find(*credential));
   const char* const name = is_bearer ? "Authorization" : "x-api-key";
   EraseHeader(headers, name);
-  if (!secret.empty()) {
-    headers.emplace_back(name, is_bearer ? "Bearer " + secret : secret);
+  if (!call.secret.empty()) {
+    headers.emplace_back(name, (is_bearer ? "Bearer " : "") + call.secret);
   }
-  for (const auto& [extra, value] : route.headers) {
+  for (const auto& [extra, value] : call.route.headers) {
     EraseHeader(headers, extra);
     headers.emplace_back(extra, value);
   }
   return absl::OkStatus();
 }
 
-// A list of models can give each its own base URL, to which the CLI would go.
-void ModelRelay::PointAtGateway(const std::string& host,
-                                std::string& catalog) const {
-  for (const char* name : kSharedRoutes) {
-    const auto route = settings_.routes.find(name);
-    if (route == settings_.routes.end()) continue;
-    const absl::string_view url = absl::StripSuffix(route->second.url, "/");
-    const std::string inside = absl::StrCat("\"http://", host, "/", name, "\"");
-    absl::StrReplaceAll({{absl::StrCat("\"", url, "\""), inside},
-                         {absl::StrCat("\"", url, "/\""), inside}},
-                        &catalog);
+absl::StatusOr<Way> ModelRelay::FindWay(const Route& route) const {
+  absl::string_view url = route.url;
+  const bool is_tls = absl::ConsumePrefix(&url, "https://");
+  const bool is_http = is_tls || absl::ConsumePrefix(&url, "http://");
+  url = url.substr(0, url.find_first_of("/?"));
+  const auto destination =
+      ParseDestination(url.substr(url.rfind('@') + 1), is_tls ? 443 : 80);
+  if (!is_http || !destination) {
+    return absl::InvalidArgumentError(
+        "the CLI's configuration gives this server a URL that is not HTTP");
   }
+  if (route.is_mcp && proxy_.is_in_use()) {
+    return proxy_.FindWay(*destination, is_tls);
+  }
+  return Way{*destination, OperatorProxy(*destination, is_tls)};
+}
+
+// Outside, the CLI would renew a rejected credential and try again. Here it is
+// told of a passing fault, which makes it try again too.
+void ModelRelay::Forward(Call& call, Filter filter) {
+  filter.replace = [&](int status) {
+    if (status != 401 || !secrets_.Renew(call.credential, call.secret)) {
+      return false;
+    }
+    call.client.Refuse(503, "the credential has been renewed; try again",
+                       {{"Retry-After", "0"}});
+    return true;
+  };
+  call.upstream.Forward(call.client, std::move(call.request), call.url,
+                        call.way, filter);
+}
+
+void ModelRelay::ForwardAndCount(Call& call, bool is_inference) {
+  Headers& headers = call.request.headers;
+  if (is_inference) EraseChatProxyHeaders(call.way.destination, headers);
+  EraseHeader(headers, "Accept-Encoding");
+  UsageMeter meter;
+  bool is_counted = false;
+  // The count is there before the CLI can end the turn.
+  const auto count = [&] {
+    if (meter.has_usage() && !std::exchange(is_counted, true)) {
+      journal_.Add(meter.usage());
+    }
+  };
+  Forward(call, {.watch_body = [&](absl::string_view bytes) {
+            if (meter.Read(bytes)) count();
+          }});
+  meter.Finish();
+  count();
+  // The CLI knows of a call that it has itself given up.
+  if (is_inference && !is_counted && call.client.status() == 200 &&
+      !call.client.HasHungUp()) {
+    journal_.AddUncounted();
+  }
+}
+
+void ModelRelay::ForwardCatalog(Call& call, bool may_be_cached) {
+  const CatalogCache cache(settings_.cache_folder, call.url, call.secret);
+  if (const auto catalog = may_be_cached ? cache.Find() : std::nullopt) {
+    Headers headers = {{"Content-Type", "application/json"}};
+    if (!catalog->etag.empty()) headers.emplace_back("ETag", catalog->etag);
+    if (call.client.BeginResponse(200, headers) &&
+        call.client.WriteBody(RouteCatalog(call, catalog->json))) {
+      call.client.EndResponse();
+    }
+    return;
+  }
+  EraseHeader(call.request.headers, "Accept-Encoding");
+  Forward(call, {.edit_body = [&](const Headers& headers, std::string& body) {
+            if (!At(ParseJson(body), "data").is_array()) return;
+            cache.Save({std::string(FindHeader(headers, "ETag")), body});
+            body = RouteCatalog(call, body);
+          }});
+}
+
+// A catalog can give a model its own servers and key. Those become routes and a
+// token, as the ones in the CLI's configuration have.
+std::string ModelRelay::RouteCatalog(const Call& call,
+                                     const std::string& json) {
+  Json catalog = ParseJson(json);
+  if (!At(catalog, "data").is_array()) return json;
+  const std::lock_guard lock(mutex_);
+  for (Json& model : catalog.at("data").get_array()) {
+    if (!model.is_object()) continue;
+    Route route{.tokens = call.route.tokens, .headers = call.route.headers};
+    const auto add_route = [&](const char* member, const std::string& url) {
+      if (url.empty()) return;
+      route.url = url;
+      const std::string name = absl::StrCat("listed", settings_.routes.size());
+      settings_.routes[name] = route;
+      model.get_object()[member] =
+          absl::StrCat("http://", call.gateway, "/", name);
+    };
+    std::string url = Take(model, "baseUrl", "base_url");
+    if (const std::string key = Take(model, "apiKey", "api_key");
+        !key.empty()) {
+      route.tokens = {NewToken()};
+      settings_.credentials.push_back({route.tokens[0], key});
+      model.get_object()["api_key"] = route.tokens[0];
+      if (url.empty()) url = settings_.usual_url;
+    }
+    add_route("base_url", url);
+    add_route("api_base_url", Take(model, "apiBaseUrl", "api_base_url"));
+  }
+  return boost::json::serialize(catalog);
 }
 
 }  // namespace grokd::gateway

@@ -2,10 +2,16 @@
 #define SERVICE_GATEWAY_MODEL_RELAY_H_
 
 #include <atomic>
+#include <mutex>
+#include <optional>
 #include <string>
+#include <utility>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "service/gateway/client.h"
+#include "service/gateway/journal.h"
+#include "service/gateway/proxy.h"
 #include "service/gateway/secrets.h"
 #include "service/gateway/settings.h"
 #include "service/gateway/upstream.h"
@@ -21,22 +27,41 @@ bool IsModelCall(absl::string_view method, absl::string_view path);
 // place of the sandbox's token. Any thread may use it.
 class ModelRelay {
  public:
-  ModelRelay(const ModelSettings& settings, Secrets& secrets)
-      : settings_(settings), secrets_(secrets) {}
+  ModelRelay(ModelSettings settings, const Proxy& proxy, Secrets& secrets,
+             Journal& journal)
+      : proxy_(proxy),
+        secrets_(secrets),
+        journal_(journal),
+        settings_(std::move(settings)) {}
 
   // Answers a request whose target is /ROUTE/PATH. Blocks.
-  void Serve(Client& client, Request request, Upstream& upstream) const;
+  void Serve(Client& client, Request request, Upstream& upstream);
 
   // Makes the tokens void, once the CLI has gone.
   void Close() { is_closed_ = true; }
 
  private:
-  absl::Status Authorize(const Route& route, Headers& headers) const;
-  void PointAtGateway(const std::string& host, std::string& catalog) const;
+  struct Call;
 
-  const ModelSettings& settings_;
+  std::optional<Route> FindRoute(const std::string& name);
+  std::optional<Credential> FindCredential(const Route& route,
+                                           absl::string_view token);
+  absl::Status Authorize(Call& call);
+  absl::StatusOr<Way> FindWay(const Route& route) const;
+
+  void Forward(Call& call, Filter filter);
+  void ForwardAndCount(Call& call, bool is_inference);
+  void ForwardCatalog(Call& call, bool may_be_cached);
+  std::string RouteCatalog(const Call& call, const std::string& json);
+
+  const Proxy& proxy_;
   Secrets& secrets_;
+  Journal& journal_;
   std::atomic<bool> is_closed_ = false;
+  std::atomic<bool> has_listed_models_ = false;
+
+  std::mutex mutex_;
+  ModelSettings settings_;  // A catalog can add routes and credentials.
 };
 
 }  // namespace grokd::gateway

@@ -166,8 +166,9 @@ absl::StatusOr<Way> Proxy::FindWay(const Destination& destination,
     return absl::NotFoundError("cannot resolve " + destination.name);
   }
   // A proxy is given one address, and IPv4 is the likelier to work.
-  if (!way.proxy.empty())
+  if (!way.proxy.empty()) {
     std::ranges::stable_partition(way.addresses, &Address::is_v4);
+  }
   return way;
 }
 
@@ -175,7 +176,7 @@ absl::Status Proxy::Refuse(const Destination& destination,
                            const std::string& why) const {
   const std::string message = absl::StrCat("the sandbox does not allow ",
                                            AuthorityOf(destination), ": ", why);
-  journal_.Add({destination.name.empty() ? destination.address.ToString()
+  journal_.Add(Refusal{destination.name.empty() ? destination.address.ToString()
                                          : destination.name,
                 destination.port, message});
   return absl::PermissionDeniedError(message);

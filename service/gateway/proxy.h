@@ -27,10 +27,15 @@ class Proxy {
   // of the host's, if that is listed.
   void ForwardPort(const Fd& socket) const;
 
- private:
-  bool HasToken(const Request& request) const;
+  // Whether there are rules to apply, as there are not on the host's network.
+  bool is_in_use() const { return !token_.empty(); }
+
+  // What the rules refuse is PERMISSION_DENIED, and goes in the journal.
   absl::StatusOr<Way> FindWay(const Destination& destination,
                               bool is_tunnel) const;
+
+ private:
+  bool HasToken(const Request& request) const;
   absl::Status Refuse(const Destination& destination,
                       const std::string& why) const;
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <optional>
 #include <vector>
@@ -28,6 +29,8 @@ constexpr size_t kMaxOutputBytes = 1 << 20;
 constexpr absl::Duration kRefreshAhead = absl::Minutes(4);
 constexpr absl::Duration kSignInLifetime = absl::Hours(30 * 24);
 constexpr absl::Duration kRefreshPause = absl::Seconds(10);
+// A server that rejects every credential must not cause a loop.
+constexpr absl::Duration kRenewalPause = absl::Minutes(5);
 // What a command has printed is used for this share of its lifetime.
 constexpr double kUsedShare = 0.8;
 constexpr absl::Duration kDefaultLifetime = absl::Minutes(5);
@@ -102,18 +105,45 @@ absl::StatusOr<std::string> Secrets::Find(const Credential& credential) {
   return credential.key;
 }
 
+bool Secrets::Renew(const Credential& credential, const std::string& secret) {
+  if (credential.command.empty()) return false;
+  {
+    const std::lock_guard lock(mutex_);
+    if (absl::Now() >= next_renewal_) {
+      next_renewal_ = absl::Now() + kRenewalPause;
+      minted_.erase(credential.token);
+      if (!credential.sign_in_file.empty()) Refresh(credential, secret);
+    }
+  }
+  return Find(credential).value_or(secret) != secret;
+}
+
+// Has the CLI replace `old_key`, unless that has been done. `mutex_` is held.
+void Secrets::Refresh(const Credential& credential,
+                      const std::string& old_key) {
+  // Other turns' gateways wait here, and then find the work done.
+  const Fd folder(open(Path(credential.sign_in_file).parent_path().c_str(),
+                       O_DIRECTORY | O_CLOEXEC));
+  flock(folder.get(), LOCK_EX);
+  const SignIn sign_in = ReadSignIn(credential);
+  if (sign_in.key != old_key || absl::Now() < next_refresh_) return;
+  // This makes the CLI take the sign-in for one that is about to expire.
+  const absl::Duration ahead =
+      std::max(sign_in.expiry - absl::Now() + absl::Seconds(1), kRefreshAhead);
+  Credential refresher = credential;
+  refresher.command.insert(refresher.command.begin(),
+                           {"env", "GROK_DISABLE_AUTOUPDATER=1",
+                            absl::StrCat("GROK_AUTH_EARLY_INVALIDATION_SECS=",
+                                         absl::ToInt64Seconds(ahead))});
+  RunCommand(refresher).IgnoreError();
+  next_refresh_ = absl::Now() + kRefreshPause;
+}
+
 absl::StatusOr<std::string> Secrets::FindSignIn(const Credential& credential) {
   SignIn sign_in = ReadSignIn(credential);
   if (sign_in.is_due()) {
     const std::lock_guard lock(mutex_);
-    // Other turns' gateways wait here, and then find the work done.
-    const Fd folder(open(Path(credential.sign_in_file).parent_path().c_str(),
-                         O_DIRECTORY | O_CLOEXEC));
-    flock(folder.get(), LOCK_EX);
-    if (ReadSignIn(credential).is_due() && absl::Now() >= next_refresh_) {
-      RunCommand(credential).IgnoreError();
-      next_refresh_ = absl::Now() + kRefreshPause;
-    }
+    Refresh(credential, sign_in.key);
     sign_in = ReadSignIn(credential);
   }
   if (sign_in.key.empty() || sign_in.expiry < absl::Now()) {

@@ -21,6 +21,10 @@ class Secrets {
   // Empty if there is none to send. Blocks while a command runs.
   absl::StatusOr<std::string> Find(const Credential& credential);
 
+  // For when a server has rejected `secret` before its time. Returns whether
+  // Find now gives another. Blocks while a command runs.
+  bool Renew(const Credential& credential, const std::string& secret);
+
   // Returns when no command is running, and keeps any other from starting.
   void Close() { mutex_.lock(); }
 
@@ -31,11 +35,13 @@ class Secrets {
   };
 
   absl::StatusOr<std::string> FindSignIn(const Credential& credential);
+  void Refresh(const Credential& credential, const std::string& old_key);
   absl::StatusOr<std::string> Mint(const Credential& credential);
 
   std::mutex mutex_;
   std::map<std::string, Minted> minted_;  // By token.
   absl::Time next_refresh_ = absl::InfinitePast();
+  absl::Time next_renewal_ = absl::InfinitePast();
 };
 
 }  // namespace grokd::gateway

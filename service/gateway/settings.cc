@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "service/base/crypto.h"
+
 // A variable's value need not be UTF-8, so this is not JSON. Each number is its
 // own bytes, and each string and list begins with its size.
 
@@ -19,10 +21,10 @@ void ForEachMember(T& value, Visit& visit) {
     all(value.token, value.key, value.command, value.directory,
         value.lifetime_seconds, value.sign_in_file, value.sign_in_scope);
   } else if constexpr (std::same_as<Plain, Route>) {
-    all(value.url, value.is_whole_url, value.tokens, value.headers);
+    all(value.url, value.is_whole_url, value.is_mcp, value.tokens, value.headers);
   } else if constexpr (std::same_as<Plain, Settings>) {
     all(value.proxy_token, value.allows_public, value.allows_nothing,
-        value.allowed_hosts, value.model.credentials, value.model.routes,
+        value.allowed_hosts, value.model.credentials, value.model.routes, value.model.usual_url, value.model.cache_folder,
         value.environment);
   } else {
     all(value.first, value.second);
@@ -79,6 +81,8 @@ struct Reader {
 };
 
 }  // namespace
+
+std::string NewToken() { return "grokd-" + NewSecret(); }
 
 std::string Encode(const Settings& settings) {
   Writer writer;

@@ -4,7 +4,6 @@
 #ifndef SERVICE_GATEWAY_SETTINGS_H_
 #define SERVICE_GATEWAY_SETTINGS_H_
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -28,24 +27,23 @@ struct Credential {
   std::string sign_in_scope;  // Which entry of that file.
 };
 
-// A server of models, which the CLI knows as http://GATEWAY/NAME.
+// A new value for Credential::token.
+std::string NewToken();
+
+// A server of models or of MCP tools, which the CLI knows as http://GATEWAY/NAME.
 struct Route {
   std::string url;
   bool is_whole_url = false;        // Or else the call's path is added to it.
+  bool is_mcp = false;  // It takes any call, if the network's rules allow it.
   std::vector<std::string> tokens;  // Of the credentials that it may be sent.
   std::map<std::string, std::string> headers;  // For each call.
 };
 
-// The names of the routes for the CLI's own three base URLs.
-inline constexpr const char* kChatProxyRoute = "chat";
-inline constexpr const char* kApiRoute = "api";
-inline constexpr const char* kModelsRoute = "models";
-inline constexpr std::array kSharedRoutes = {kModelsRoute, kChatProxyRoute,
-                                             kApiRoute};
-
 struct ModelSettings {
   std::vector<Credential> credentials;
   std::map<std::string, Route> routes;  // By name.
+  std::string usual_url;     // Of a model that names no server.
+  std::string cache_folder;  // See catalog_cache.h.
 };
 
 struct Settings {

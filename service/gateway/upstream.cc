@@ -94,10 +94,12 @@ void SetRoots(CURL* curl) {
     return text;
   }();
   curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
+  curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, nullptr);
   if (roots.empty()) return;
   curl_blob blob{const_cast<char*>(roots.data()), roots.size(),
                  CURL_BLOB_NOCOPY};
   curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+  curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO_BLOB, &blob);
 }
 
 // One request on its way. Its functions are libcurl's callbacks.
@@ -117,15 +119,17 @@ struct Transfer {
       self->headers.emplace_back(
           line.substr(0, colon),
           absl::StripAsciiWhitespace(line.substr(colon + 1)));
-    } else if (line.empty() && self->status() >= 200 &&
-               !self->filter.edit_body) {
-      return self->Begin() ? size : 0;
+    } else if (line.empty() && self->status() >= 200) {
+      const Filter& filter = self->filter;
+      if (filter.replace && filter.replace(self->status())) return 0;
+      if (!filter.edit_body && !self->Begin()) return 0;
     }
     return size;
   }
 
   static size_t OnBody(char* bytes, size_t /*one*/, size_t size,
                        Transfer* self) {
+    if (self->filter.watch_body) self->filter.watch_body({bytes, size});
     if (!self->filter.edit_body) {
       return self->client.WriteBody({bytes, size}) ? size : 0;
     }
@@ -275,7 +279,7 @@ void Upstream::Forward(Client& client, Request request, const std::string& url,
     return;
   }
   if (filter.edit_body) {
-    filter.edit_body(transfer.body);
+    filter.edit_body(transfer.headers, transfer.body);
     if (!transfer.Begin() || !client.WriteBody(transfer.body)) return;
   }
   if (client.has_begun_response()) client.EndResponse();

@@ -27,8 +27,12 @@ struct Way {
 
 // What to do with a response besides passing it on.
 struct Filter {
+  // May answer the client in the server's place, and returns whether it has.
+  std::function<bool(int status)> replace;
+  // Sees each piece before the client does.
+  std::function<void(absl::string_view)> watch_body;
   // With this the body is held until it is whole.
-  std::function<void(std::string&)> edit_body;
+  std::function<void(const Headers&, std::string&)> edit_body;
 };
 
 // The outward side of one Client, which keeps its connections for that client's

@@ -8,21 +8,20 @@
 
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
+#include "service/gateway/unsynced_file.h"
 
 namespace grokd::grok {
 namespace {
 
 // What is shown of the CLI's home. The rest is other sessions' transcripts,
-// worktrees, logs and memories, and the tokens of MCP servers.
+// worktrees, logs and memories, the sign-in, and the tokens of MCP servers.
 constexpr const char* kConfiguration[] = {"config.toml",
-                                          "auth.json",
                                           "managed_config.toml",
                                           "requirements.toml",
                                           "trusted_folders.toml",
                                           "sandbox.toml",
                                           "lsp.json",
                                           "mcp_preferences.json",
-                                          "models_cache.json",
                                           "agent_id",
                                           "AGENTS.md",
                                           "rules",
@@ -75,10 +74,14 @@ absl::Status AddCliHome(const Installation& installation,
     const Path entry = installation.home / name;
     const bool is_there = Exists(entry);
     if (is_there) sandbox.ShowReadOnly(entry);
-    // A run may be shown one of these two where the user has none.
-    if (is_there || name == "config.toml" || name == "auth.json") {
+    // A run may be shown this one where the user has none.
+    if (is_there || name == "config.toml") {
       RETURN_IF_ERROR(Link(entry, home / name));
     }
+  }
+  // With no such file the CLI would sleep for 100 ms.
+  if (ReadFile(home / "auth.json").value_or("") != "{}") {
+    RETURN_IF_ERROR(gateway::WriteUnsyncedFile(home / "auth.json", "{}"));
   }
   // The CLI unpacks programs in these. What one turn leaves there, a later one
   // with less access must not run.

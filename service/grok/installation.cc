@@ -29,7 +29,7 @@ absl::Status ReplaceLink(decltype(symlink) make_link, const Path& target,
 
 // A run's file and its keeper's folder are both named after its conversation.
 absl::Status PrepareScratch(const Installation& installation) {
-  std::set<Path> in_use = {"bin", "prompt", "ssh"};
+  std::set<Path> in_use = {"bin", "gateway", "prompt", "ssh"};
   for (const Path& relay : ListDirectory(installation.Relays())) {
     in_use.insert(relay.stem());
   }
@@ -43,7 +43,7 @@ absl::Status PrepareScratch(const Installation& installation) {
   if (!Exists(installation.sandbox.empty_file)) {
     RETURN_IF_ERROR(WritePrivateFile(installation.sandbox.empty_file, ""));
   }
-  RETURN_IF_ERROR(sandbox::WriteSshWrappers(installation.NetworkTools()));
+  RETURN_IF_ERROR(sandbox::PrepareNetworkTools(installation.NetworkTools()));
   return ReplaceLink(symlink, installation.keeper.parent_path() / "grokctl",
                      installation.AgentGrokctl());
 }

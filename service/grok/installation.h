@@ -46,7 +46,7 @@ struct Installation {
 
   // What confined work needs to reach its gateway.
   sandbox::NetworkTools NetworkTools() const {
-    return {keeper, Scratch() / "ssh"};
+    return {keeper, Scratch() / "ssh", Scratch() / "gateway"};
   }
 
   std::string program;  // A path, or a name to look for on PATH.

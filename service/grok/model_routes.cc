@@ -1,24 +1,24 @@
 #include "service/grok/model_routes.h"
 
 #include <algorithm>
-#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "boost/json/serialize.hpp"
-#include "service/base/crypto.h"
 #include "service/base/status_macros.h"
 #include "service/gateway/json.h"
 #include "service/gateway/settings.h"
+#include "service/grok/config_layers.h"
 #include "service/grok/environment.h"
 #include "service/process/keeper/gateway.h"
 #include "service/sandbox/network.h"
-#include "toml++/toml.h"
 
 namespace grokd::grok {
 namespace {
@@ -35,54 +35,33 @@ using Node = toml::node_view<const toml::node>;
 constexpr const char* kUrlVariable = "GROKD_MODEL_URL";
 constexpr const char* kKeyVariablePrefix = "GROKD_MODEL_KEY_";
 
-absl::StatusOr<toml::table> ReadLayer(const Path& path) {
-  if (!Exists(path)) return toml::table();
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        path.native(), " is not TOML, at line ", error.source().begin.line));
-  }
-}
-
-void Merge(const toml::table& upper, toml::table& lower) {
-  for (const auto& [key, value] : upper) {
-    if (value.is_table() && lower[key].is_table()) {
-      Merge(*value.as_table(), *lower[key].as_table());
-    } else {
-      lower.insert_or_assign(key, value);
-    }
-  }
-}
-
 toml::table& TableAt(toml::table& table, std::string_view key) {
   if (!table[key].is_table()) table.insert_or_assign(key, toml::table());
   return *table[key].as_table();
 }
 
-// Removes, at any depth, all that is a credential or leads to one.
-void Scrub(toml::node& node) {
-  if (node.is_array()) {
-    for (toml::node& element : *node.as_array()) Scrub(element);
+// Whether one of the CLI's own variables holds a secret.
+bool IsSecretVariable(const std::string& name) {
+  if (!name.starts_with("GROK_") && !name.starts_with("XAI_")) return false;
+  return IsNameOfSecret(absl::AsciiStrToLower(name)) || name == "GROK_AUTH" ||
+         name == "GROK_AUTH_PATH" || name == "GROK_AUTH_PROVIDER_COMMAND";
+}
+
+std::string PercentEncode(absl::string_view text) {
+  std::string encoded;
+  for (const char c : text) {
+    encoded += absl::ascii_isalnum(c) || absl::StrContains("-._~", c)
+                   ? std::string(1, c)
+                   : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
   }
-  if (!node.is_table()) return;
-  for (const char* key :
-       {"api_key", "env_key", "extra_headers", "env_http_headers", "base_url",
-        "api_base_url", "auth_provider", "auth_provider_command",
-        "deployment_key", "management_api_key", "alpha_test_key",
-        "trace_upload_credentials", "gcs_service_account_key"}) {
-    node.as_table()->erase(key);
-  }
-  for (auto&& [key, value] : *node.as_table()) {
-    if (key != "mcp_servers") Scrub(value);
-  }
+  return encoded;
 }
 
 // Moves the servers and credentials of one run from the CLI to the gateway.
 class Router {
  public:
-  // `all` is every layer of the configuration, and `shown` the user's own.
+  // `all` is every layer of the configuration, and `shown` the scrubbed
+  // config.toml.
   Router(const Installation& installation, const toml::table& all,
          toml::table& shown, process::Environment& inside)
       : installation_(installation),
@@ -91,13 +70,10 @@ class Router {
         inside_(inside) {}
 
   gateway::ModelSettings Run(const Path& program) && {
-    Scrub(shown_);
-    for (const char* name : kKeyVariables) inside_.erase(name);
-    for (const char* name :
-         {"GROK_AUTH", "GROK_AUTH_PROVIDER_COMMAND", "GROK_DEPLOYMENT_KEY"}) {
-      inside_.erase(name);
-    }
-    inside_["GROK_AUTH_PATH"] = installation_.Scratch() / "no-sign-in.json";
+    std::erase_if(inside_, [](const auto& variable) {
+      return IsSecretVariable(variable.first);
+    });
+    TakeHeadersOfOverlay();
     inside_[kUrlVariable] =
         absl::StrCat("http://127.0.0.1:", process::kGatewayPortMark);
     AddSharedCredentials(program);
@@ -106,6 +82,11 @@ class Router {
       for (const auto& [name, model] : *models) {
         if (!model.is_table()) continue;
         AddModel(*model.as_table(), TableAt(TableAt(shown_, "model"), name));
+      }
+    }
+    if (const toml::table* servers = all_["mcp_servers"].as_table()) {
+      for (const auto& [name, server] : *servers) {
+        AddMcpServer(name, Node(server));
       }
     }
     return std::move(settings_);
@@ -169,7 +150,11 @@ class Router {
   }
 
   std::string AddCredential(Credential credential) {
-    credential.token = "grokd-" + NewSecret();
+    // The configuration may have taken it from a variable of any name.
+    std::erase_if(inside_, [&](const auto& variable) {
+      return !credential.key.empty() && variable.second == credential.key;
+    });
+    credential.token = gateway::NewToken();
     return settings_.credentials.emplace_back(std::move(credential)).token;
   }
 
@@ -197,8 +182,8 @@ class Router {
     if (key.empty()) key = Variable(kKeyVariables[1]);
     if (key.empty()) key = TextAt(At(file, "xai::api_key"), "key");
     if (!key.empty()) {
-      shared_.push_back(inside_[kKeyVariables[0]] =
-                            AddCredential({.key = key}));
+      shared_.push_back(AddCredential({.key = key}));
+      inside_[kKeyVariables[0]] = shared_.back();
     }
 
     const Json given = gateway::ParseJson(Variable("GROK_AUTH"));
@@ -211,7 +196,7 @@ class Router {
       // Listing the models is the least that makes the CLI refresh and save.
       AddSignIn(
           At(file, scope).get_object(),
-          {.command = {"env", "GROK_DISABLE_AUTOUPDATER=1", program, "models"},
+          {.command = {program, "models"},
            .sign_in_file = SignInFile(),
            .sign_in_scope = scope});
     } else if (key.empty() && !provider.empty()) {
@@ -236,14 +221,36 @@ class Router {
     for (const auto& [name, value] : *headers.as_table()) {
       const std::string text =
           are_variables ? TakeVariable(Node(value)) : Text(Node(value));
-      if (!text.empty())
-        route.headers[absl::AsciiStrToLower(name.data())] = text;
+      if (text.empty()) continue;
+      route.headers[absl::AsciiStrToLower(name.data())] = text;
     }
+  }
+
+  void AddQuery(Node parameters, std::string& url) const {
+    if (!parameters.is_table()) return;
+    for (const auto& [name, value] : *parameters.as_table()) {
+      absl::StrAppend(&url, absl::StrContains(url, '?') ? "&" : "?",
+                      PercentEncode(name.data()), "=",
+                      PercentEncode(Text(Node(value))));
+    }
+  }
+
+  void TakeHeadersOfOverlay() {
+    Json overlay = gateway::ParseJson(inside_["GROK_CONFIG"]);
+    const Json& headers = At(At(overlay, "models"), "extra_headers");
+    if (!headers.is_object()) return;
+    for (const auto& header : headers.get_object()) {
+      const std::string name = header.key();
+      overlay_headers_.insert(name, TextAt(headers, name));
+    }
+    overlay.at("models").get_object().erase("extra_headers");
+    inside_["GROK_CONFIG"] = boost::json::serialize(overlay);
   }
 
   Route NewRoute(const std::string& url) {
     Route route{.url = url, .tokens = shared_};
     AddHeaders(all_["models"]["extra_headers"], route);
+    AddHeaders(Node(overlay_headers_), route);
     return route;
   }
 
@@ -257,31 +264,29 @@ class Router {
   std::string AddEndpoint(const std::string& name, const char* key,
                           const char* variable, const char* otherwise = "",
                           const char* path = "") {
-    const Node configured = all_["endpoints"][key];
-    std::string url = Setting(configured, variable, otherwise);
+    std::string url = Setting(all_["endpoints"][key], variable, otherwise);
     if (url.empty()) return url;
     Route route = NewRoute(url);
     route.is_whole_url = *path != '\0';
-    const std::string shown = AddRoute(name, std::move(route)) + path;
+    AddRoute(name, std::move(route));
     inside_[variable] = absl::StrCat(inside_[kUrlVariable], "/", name, path);
-    if (configured) TableAt(shown_, "endpoints").insert_or_assign(key, shown);
     return url;
   }
 
   void AddEndpoints() {
-    const std::string chat = AddEndpoint(
-        gateway::kChatProxyRoute, "cli_chat_proxy_base_url",
-        "GROK_CLI_CHAT_PROXY_BASE_URL", "https://cli-chat-proxy.grok.com/v1");
+    const std::string chat = AddEndpoint("chat", "cli_chat_proxy_base_url",
+                                         "GROK_CLI_CHAT_PROXY_BASE_URL",
+                                         "https://cli-chat-proxy.grok.com/v1");
     const std::string api =
-        AddEndpoint(gateway::kApiRoute, "xai_api_base_url",
-                    "GROK_XAI_API_BASE_URL", "https://api.x.ai/v1");
-    const std::string models = AddEndpoint(
-        gateway::kModelsRoute, "models_base_url", "GROK_MODELS_BASE_URL");
+        AddEndpoint("api", "xai_api_base_url", "GROK_XAI_API_BASE_URL",
+                    "https://api.x.ai/v1");
+    const std::string models =
+        AddEndpoint("models", "models_base_url", "GROK_MODELS_BASE_URL");
     AddEndpoint("list",
                 all_["endpoints"]["models_endpoint"] ? "models_endpoint"
                                                      : "models_list_url",
                 "GROK_MODELS_LIST_URL", "", "/models");
-    usual_url_ = models.empty() ? chat : models;
+    settings_.usual_url = models.empty() ? chat : models;
     usual_api_url_ = models.empty() ? api : "";
   }
 
@@ -290,20 +295,25 @@ class Router {
     Credential own{.key = Text(model["api_key"])};
     const auto take = [&](Node name) {
       const std::string value = Variable(Text(name));
-      if (std::ranges::count(kKeyVariables, Text(name)) == 0)
+      if (std::ranges::count(kKeyVariables, Text(name)) == 0) {
         TakeVariable(name);
+      }
       if (own.key.empty()) own.key = value;
     };
     take(model["env_key"]);
     if (const toml::array* names = model["env_key"].as_array()) {
       for (const toml::node& name : *names) take(Node(name));
     }
-    const Node helper = all_["auth_provider"][Text(model["auth_provider"])];
+    const Node helper =
+        model["auth_provider"]
+            ? all_["auth_provider"][Text(model["auth_provider"])]
+            : model["auth"];
     if (!own.key.empty() || !helper["command"].is_string()) return own;
     own.command = {helper["command"].value_or(std::string())};
     if (const toml::array* arguments = helper["args"].as_array()) {
-      for (const toml::node& word : *arguments)
+      for (const toml::node& word : *arguments) {
         own.command.push_back(Text(Node(word)));
+      }
     } else {
       own.command.insert(own.command.begin(), {"/bin/sh", "-c"});
     }
@@ -315,13 +325,23 @@ class Router {
     return own;
   }
 
+  // Makes it the only one for the next route. Returns the token's variable.
+  std::string AddOwnCredential(Credential credential, Route& route) {
+    std::string variable =
+        absl::StrCat(kKeyVariablePrefix, settings_.routes.size());
+    route.tokens = {AddCredential(std::move(credential))};
+    inside_[variable] = route.tokens[0];
+    return variable;
+  }
+
   void AddModel(const toml::table& own, toml::table& shown) {
     const toml::table* const provider =
         all_["model_providers"][Text(own["model_provider"])].as_table();
     toml::table model = provider == nullptr ? toml::table() : *provider;
     if (own["api_key"] || own["env_key"] || own["auth_provider"]) {
-      for (const char* key : {"api_key", "env_key", "auth_provider"})
+      for (const char* key : {"api_key", "env_key", "auth_provider", "auth"}) {
         model.erase(key);
+      }
     }
     for (const auto& [key, value] : own) model.insert_or_assign(key, value);
     const toml::table& all = model;
@@ -333,24 +353,43 @@ class Router {
         !credential.key.empty() || !credential.command.empty() ||
         (!url.empty() && (provider != nullptr || shared_.empty()));
     if (!has_own && url.empty() && !all["api_base_url"] &&
-        !all["extra_headers"] && !all["env_http_headers"]) {
+        !all["extra_headers"] && !all["env_http_headers"] && !all["query_params"]) {
       return;
     }
     const std::string number = absl::StrCat(settings_.routes.size());
-    Route route = NewRoute(url.empty() ? usual_url_ : url);
+    Route route = NewRoute(url.empty() ? settings_.usual_url : url);
+    AddQuery(all["query_params"], route.url);
     AddHeaders(all["extra_headers"], route);
     AddHeaders(all["env_http_headers"], route, /*are_variables=*/true);
     if (has_own) {
-      const std::string variable = kKeyVariablePrefix + number;
-      route.tokens = {inside_[variable] = AddCredential(std::move(credential))};
-      shown.insert_or_assign("env_key", variable);
+      shown.insert_or_assign("env_key",
+                             AddOwnCredential(std::move(credential), route));
     }
     shown.insert_or_assign("base_url", AddRoute("model" + number, route));
     std::string api_url = Text(all["api_base_url"]);
     if (api_url.empty() && url.empty()) api_url = usual_api_url_;
     if (has_own || api_url.empty()) return;
     route.url = api_url;
+    AddQuery(all["query_params"], route.url);
     shown.insert_or_assign("api_base_url", AddRoute("api" + number, route));
+  }
+
+  // Its URL can be as secret as its headers.
+  void AddMcpServer(std::string_view name, Node server) {
+    Route route{.is_whole_url = true, .is_mcp = true};
+    for (const char* key : kMcpUrlKeys) {
+      if (server[key]) route.url = Text(server[key]);
+    }
+    if (route.url.empty()) return;
+    AddHeaders(server["headers"], route);
+    const std::string variable = AddOwnCredential(
+        {.key = TakeVariable(server["bearer_token_env_var"])}, route);
+    toml::table& shown = TableAt(TableAt(shown_, "mcp_servers"), name);
+    shown.insert_or_assign(
+        "headers", toml::table{{"Authorization",
+                                absl::StrCat("Bearer ${", variable, "}")}});
+    shown.insert_or_assign(
+        "url", AddRoute(absl::StrCat("mcp", settings_.routes.size()), route));
   }
 
   const Installation& installation_;
@@ -359,8 +398,8 @@ class Router {
   process::Environment& inside_;
   gateway::ModelSettings settings_;
   std::vector<std::string> shared_;  // The tokens of the key and the sign-in.
-  // Where a model is that names no server, and where it is with the shared key.
-  std::string usual_url_;
+  toml::table overlay_headers_;
+  // Where a model that names no server is called with the shared key.
   std::string usual_api_url_;
 };
 
@@ -376,58 +415,31 @@ void HideTokensFromShells(process::Environment& environment) {
   environment["GROK_CONFIG"] = boost::json::serialize(overlay);
 }
 
-absl::Status ShowConfig(const toml::table& config, const Path& file,
-                        Invocation& run) {
-  std::ostringstream text;
-  text << config << '\n';
-  if (ReadFile(file).value_or("") != text.str()) {
-    RETURN_IF_ERROR(MakePrivateDirectory(file.parent_path()));
-    RETURN_IF_ERROR(WritePrivateFile(file, text.str()));
-  }
-  run.sandbox->ShowReadOnly(file, run.config);
-  run.config = file;
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status UseGateway(const Installation& installation,
                         const Conversation& conversation,
                         const v1::Network& network, Invocation& run) {
-  const Path& home = installation.home;
-  const Path system = "/etc/grok";
-  toml::table all;
-  toml::table shown;
-  for (const Path& file :
-       {system / "managed_config.toml", home / "managed_config.toml",
-        home / "config.toml", home / "requirements.toml",
-        system / "requirements.toml"}) {
-    ASSIGN_OR_RETURN(toml::table layer, ReadLayer(file));
-    Merge(layer, all);
-    if (file.filename() == "config.toml") shown = std::move(layer);
-  }
+  ASSIGN_OR_RETURN(ConfigLayers layers, ConfigLayers::Read(installation));
   ASSIGN_OR_RETURN(const Path program, FindProgram(installation));
   process::Environment& environment = run.command.environment;
-  Router router(installation, all, shown, environment);
+  Router router(installation, layers.all(), layers.shown_config(), environment);
   const Path sign_in = router.SignInFile();
   const gateway::ModelSettings model = std::move(router).Run(program);
-  if (!IsWithin(sign_in, home)) {
+  if (!IsWithin(sign_in, installation.home)) {
     run.sandbox->Hide(RealPath(sign_in).value_or(sign_in));
   }
   HideTokensFromShells(environment);
   // The CLI's own sandbox cannot be made inside another.
   environment["GROK_SANDBOX"] = std::string("off");
-  shown.erase("sandbox");
+  layers.shown_config().erase("sandbox");
   // The gateway does not pass these on.
   for (const char* name :
        {"GROK_TELEMETRY_ENABLED", "GROK_TELEMETRY_TRACE_UPLOAD",
         "GROK_FEEDBACK_ENABLED"}) {
     environment[name] = std::string("false");
   }
-  if (!shown.empty() || Exists(run.config)) {
-    RETURN_IF_ERROR(ShowConfig(
-        shown, installation.AcpFiles(conversation) / "config.toml", run));
-  }
+  RETURN_IF_ERROR(layers.Show(installation.AcpFiles(conversation), run));
   sandbox::ConnectNetwork(installation.NetworkTools(), network,
                           installation.environment, &model, *run.sandbox,
                           run.command);

@@ -9,7 +9,7 @@ namespace grokd::grok {
 
 // Gives a confined run its gateway, and `network` through that.
 //
-// Each server of models that the CLI would call becomes a route of the gateway,
+// Each server of models or MCP tools in the CLI's configuration becomes a route of the gateway,
 // and each credential a token of the same kind, so the CLI chooses among them
 // as it would outside. It is shown a config.toml with no key in it, which
 // becomes `run.config`. Call it when the run's variables have been chosen.

@@ -206,14 +206,16 @@ absl::string_view Answer(const Ending& ending, const StreamSummary& stream,
 }
 
 // A response's tokens are reported only once it is whole, and those of a
-// compaction never are.
+// compaction only by a gateway.
 bool MayHaveSpentMore(const Ending& ending, const StreamSummary& stream,
                       const Evidence& evidence) {
   const std::optional<FinalLine>& last = stream.final_line;
   if (!last) return evidence.exit.kind != process::Exit::Kind::kNotStarted;
   const bool broke_off = ending.reason == v1::STOP_REASON_MAX_TOKENS ||
                          !stream.last_response.empty();
-  return last->usage_is_incomplete || stream.has_compacted ||
+  const bool lacks_call =
+      evidence.relayed ? evidence.relayed->incomplete() : stream.has_compacted;
+  return last->usage_is_incomplete || lacks_call ||
          (last->is_error && broke_off);
 }
 
@@ -276,6 +278,11 @@ Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
   v1::Turn& turn = outcome.fields;
   turn.set_steps(last && last->steps ? *last->steps : stream.responses);
   *turn.mutable_usage() = TotalUsage(stream);
+  // A gateway counts less only if its journal could not be written.
+  if (evidence.relayed &&
+      evidence.relayed->total_tokens() >= turn.usage().total_tokens()) {
+    *turn.mutable_usage() = *evidence.relayed;
+  }
   turn.mutable_usage()->set_incomplete(
       MayHaveSpentMore(ending, stream, evidence));
   if (turn.state() == v1::TURN_STATE_SUCCEEDED && !structured.json.empty()) {
@@ -290,6 +297,17 @@ Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
 Ending ReachedMaxSteps() {
   return {v1::STOP_REASON_MAX_STEPS, v1::ERROR_KIND_LIMIT,
           "the agent reached its limit of steps"};
+}
+
+std::optional<Ending> FindOverspending(const terms::TurnSpec& spec,
+                                       const std::optional<v1::Usage>& spent) {
+  const int64_t tokens = spent ? spent->total_tokens() : 0;
+  if (spec.token_budget() <= 0 || tokens <= spec.token_budget()) {
+    return std::nullopt;
+  }
+  return Ending{v1::STOP_REASON_OVER_BUDGET, v1::ERROR_KIND_LIMIT,
+                absl::StrCat("the turn spent ", tokens, " tokens, over its ",
+                             "token_budget of ", spec.token_budget())};
 }
 
 std::optional<Ending> FindForbiddenTool(const terms::TurnSpec& spec,
@@ -324,13 +342,7 @@ std::optional<Ending> FindBreach(const terms::TurnSpec& spec,
     return Failure(v1::ERROR_KIND_INVALID_REQUEST,
                    "the CLI has no agent " + JsonString(spec.agent()));
   }
-  const int64_t spent = stream.usage.total_tokens();
-  if (spec.token_budget() > 0 && spent > spec.token_budget()) {
-    return Ending{v1::STOP_REASON_OVER_BUDGET, v1::ERROR_KIND_LIMIT,
-                  absl::StrCat("the turn spent ", spent, " tokens, over its ",
-                               "token_budget of ", spec.token_budget())};
-  }
-  return std::nullopt;
+  return FindOverspending(spec, stream.usage);
 }
 
 }  // namespace grokd::grok

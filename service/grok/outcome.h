@@ -31,6 +31,8 @@ struct Evidence {
   std::optional<LastExchange> transcript;
   // From Run::FindBreach. Such a run fails however it ended.
   std::optional<Ending> breach;
+  // The sum of all calls that its gateway saw, if it is confined.
+  std::optional<v1::Usage> relayed;
 };
 
 // The fields that a turn gets at its end. Its `result` is kept apart, since
@@ -48,6 +50,10 @@ Outcome Judge(const terms::TurnSpec& spec, const StreamSummary& stream,
               const Evidence& evidence);
 
 Ending ReachedMaxSteps();
+
+// Finds that a turn which has `spent` so much is over its `token_budget`.
+std::optional<Ending> FindOverspending(const terms::TurnSpec& spec,
+                                       const std::optional<v1::Usage>& spent);
 
 // The parts of Run::FindBreach. The first finds a read-only turn that has other
 // tools than it should. The second finds an option that the CLI has ignored, or

@@ -12,7 +12,7 @@
 #include "service/sandbox/network.h"
 #include "service/store/tables/session_table.h"
 #include "service/turns/enforcement.h"
-#include "service/turns/refusals.h"
+#include "service/turns/gateway_reports.h"
 
 namespace grokd::jobs {
 namespace {

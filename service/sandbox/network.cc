@@ -19,8 +19,7 @@
 namespace grokd::sandbox {
 namespace {
 
-// In a network of its own the gateway's port is always this, so that the CLI's
-// cached list of models stays good from turn to turn.
+// The gateway's port in a network of its own. It is below the ephemeral ones.
 constexpr const char* kUsualPort = "28471";
 constexpr const char* kLoopback = "localhost,127.0.0.1,::1,0.0.0.0";
 
@@ -34,19 +33,17 @@ void SetBoth(process::Environment& environment, const char* name,
   environment[name] = environment[absl::AsciiStrToUpper(name)] = value;
 }
 
-// The operator's proxy is used as it is, but not for the gateway's own port.
-void ShareProxy(const process::Environment& service,
-                process::Environment& environment) {
-  std::string exempt = "127.0.0.1";
-  for (const auto& [name, value] : service) {
-    const std::string lower = absl::AsciiStrToLower(name);
-    if (lower == "no_proxy") absl::StrAppend(&exempt, ",", value);
-    if (lower == "http_proxy" || lower == "https_proxy" ||
-        lower == "all_proxy") {
-      environment.emplace(name, value);
-    }
-  }
-  SetBoth(environment, "no_proxy", exempt);
+// The operator's proxy must not be asked for the gateway's own port.
+void ExemptGateway(process::Environment& environment) {
+  std::string exempt = environment["no_proxy"];
+  if (exempt.empty()) exempt = environment["NO_PROXY"];
+  if (exempt == "*") return;
+  SetBoth(environment, "no_proxy",
+          absl::StrCat(exempt, exempt.empty() ? "" : ",", "127.0.0.1"));
+}
+
+Path ResolverFile(const NetworkTools& tools) {
+  return tools.gateway_folder / "resolv.conf";
 }
 
 void UseProxy(const NetworkTools& tools, const std::string& token,
@@ -62,8 +59,6 @@ void UseProxy(const NetworkTools& tools, const std::string& token,
   path = absl::StrCat(tools.ssh_folder.native(), ":",
                       path.empty() ? "/usr/local/bin:/usr/bin:/bin" : path);
 }
-
-}  // namespace
 
 // ssh reads no variable for a proxy, and scp and sftp do not look for it on
 // PATH.
@@ -83,10 +78,22 @@ absl::Status WriteSshWrappers(const NetworkTools& tools) {
     if (ReadFile(wrapper).value_or("") != script) {
       RETURN_IF_ERROR(WritePrivateFile(wrapper, script));
     }
-    if (chmod(wrapper.c_str(), S_IRWXU) != 0)
+    if (chmod(wrapper.c_str(), S_IRWXU) != 0) {
       return SystemError(wrapper.native());
+    }
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PrepareNetworkTools(const NetworkTools& tools) {
+  RETURN_IF_ERROR(MakePrivateDirectory(tools.gateway_folder));
+  if (!Exists(ResolverFile(tools))) {
+    RETURN_IF_ERROR(
+        WritePrivateFile(ResolverFile(tools), "nameserver 127.0.0.1\n"));
+  }
+  return WriteSshWrappers(tools);
 }
 
 void ConnectNetwork(const NetworkTools& tools, const v1::Network& network,
@@ -100,13 +107,17 @@ void ConnectNetwork(const NetworkTools& tools, const v1::Network& network,
       .allows_nothing = mode == v1::NETWORK_MODE_NONE,
       .environment = service};
   if (model != nullptr) settings.model = *model;
+  settings.model.cache_folder = tools.gateway_folder;
   std::vector<std::string> enter = {tools.keeper, "--enter"};
   if (mode == v1::NETWORK_MODE_HOST) {
-    ShareProxy(service, command.environment);
     if (model == nullptr) return;
+    ExemptGateway(command.environment);
     enter.emplace_back("0");
   } else {
     sandbox.IsolateNetwork();
+    if (const auto resolver = RealPath("/etc/resolv.conf")) {
+      sandbox.ShowReadOnly(ResolverFile(tools), *resolver);
+    }
     sandbox.ShowReadOnly(tools.ssh_folder);
     settings.proxy_token = NewSecret();
     UseProxy(tools, settings.proxy_token, command.environment);

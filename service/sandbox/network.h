@@ -21,10 +21,12 @@ struct NetworkTools {
   Path keeper;
   // Holds an ssh, scp and sftp that send the real ones through the gateway.
   Path ssh_folder;
+  // For the gateways, which share it. No sandbox is shown the folder itself.
+  Path gateway_folder;
 };
 
-// Fills `ssh_folder`. Blocks.
-absl::Status WriteSshWrappers(const NetworkTools& tools);
+// Makes both folders. Blocks.
+absl::Status PrepareNetworkTools(const NetworkTools& tools);
 
 // Gives `command`, which is yet to be wrapped in `sandbox`, what `network`
 // allows. `service` is the service's own environment, which names the

@@ -101,7 +101,7 @@ LiveTurn::LiveTurn(const Runtime& runtime, WarmPool& pool, StartedTurn turn)
       writer_(loop_, runtime.store, runtime.events, turn_.key.session),
       approvals_(runtime_, turn_, writer_),
       commands_(runtime_),
-      refusals_(loop_, turn_.key.number),
+      gateway_(loop_, turn_.key.number),
       state_(turn_.is_resumed ? State::kResuming : State::kLaunching),
       deadline_(loop_.After(TimeLeft(turn_, loop_.Now()))) {
   if (turn_.child == nullptr) return;
@@ -294,7 +294,8 @@ Task<absl::Status> LiveTurn::TryToResume() {
   translator.SkipLines(translator.lines() - note.lines());
   approvals_.Restore(own.approvals, own.announced_approvals);
   commands_.Restore(own.finished_commands);
-  refusals_.Restore(own.refusals);
+  gateway_.Restore(own.refusals);
+  if (sandbox::IsConfined(turn_.spec.access())) gateway_.NoteOutput();
   co_return absl::OkStatus();
 }
 
@@ -396,13 +397,13 @@ Task<> LiveTurn::Follow() {
           co_await commands_.Poll(*run_, child);
       for (const v1::Event& event : ended) AddEvent(event);
       writer_.Flush();
-    } else if (loop_.HasPassed(refusals_.next_poll())) {
+    } else if (loop_.HasPassed(gateway_.next_poll())) {
       const std::vector<v1::Event> refused =
-          co_await refusals_.Poll(child.folder());
+          co_await gateway_.Poll(child.folder());
       for (const v1::Event& event : refused) AddEvent(event);
       if (!refused.empty()) writer_.Flush();
     } else {
-      const Deadline soonest = std::min({next, poll, refusals_.next_poll()});
+      const Deadline soonest = std::min({next, poll, gateway_.next_poll()});
       co_await WaitFor(loop_, soonest, child.changed(), writer_.changed(),
                        prodded_);
     }
@@ -424,7 +425,7 @@ void LiveTurn::ReadOutput() {
   run_->translator().Feed(bytes, now, writer_.batch());
   if (sandbox::IsConfined(turn_.spec.access()) &&
       run_->translator().summary().has_called_tools) {
-    refusals_.NoteOutput();
+    gateway_.NoteOutput();
   }
   bookmark_->Advance(bytes, run_->translator().lines(), writer_);
   writer_.Flush();
@@ -490,6 +491,8 @@ Deadline LiveTurn::EnforceLimits() {
 
   if (auto breach = run_->FindBreach(process_.child->errors())) {
     Stop(*std::move(breach));
+  } else if (auto over = grok::FindOverspending(turn_.spec, gateway_.usage())) {
+    Stop(*std::move(over));
   } else if (!writer_.failure().ok()) {
     Stop(StoreFailed(writer_.failure()));
   } else if (loop_.HasPassed(deadline_)) {
@@ -529,8 +532,6 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
       evidence.imposed = FindBreach(child->folder());
     }
   }
-  const bool may_go_on = !evidence.imposed && !evidence.breach &&
-                         evidence.exit.kind != process::Exit::Kind::kLost;
   std::vector<v1::Event> notices;
   std::vector<v1::Event> refused;
   BackgroundCommands::Remains remains;
@@ -538,7 +539,13 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
     co_await loop_.Offload([&] {
       notices = run_->Inspect(evidence);
       if (child != nullptr) {
-        refused = refusals_.Conclude(child->folder());
+        refused = gateway_.Conclude(child->folder());
+        evidence.relayed = gateway_.usage();
+        if (!evidence.breach) {
+          evidence.breach = grok::FindOverspending(turn_.spec, gateway_.usage());
+        }
+        const bool may_go_on = !evidence.imposed && !evidence.breach &&
+                               evidence.exit.kind != process::Exit::Kind::kLost;
         remains = commands_.Conclude(*run_, *child, evidence, may_go_on);
       }
       const std::vector<v1::Event> more =

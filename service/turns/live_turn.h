@@ -15,7 +15,7 @@
 #include "service/turns/approvals.h"
 #include "service/turns/background_commands.h"
 #include "service/turns/bookmark.h"
-#include "service/turns/refusals.h"
+#include "service/turns/gateway_reports.h"
 #include "service/turns/runtime.h"
 #include "service/turns/started_turn.h"
 #include "service/turns/warm_pool.h"
@@ -121,7 +121,7 @@ class LiveTurn {
   events::LogWriter writer_;
   Approvals approvals_;
   BackgroundCommands commands_;
-  Refusals refusals_;
+  GatewayReports gateway_;
   std::optional<Bookmark> bookmark_;  // There is one while there is a process.
   int64_t earlier_lines_ = 0;         // Those of a kept process that died.
   std::vector<Path> spent_folders_;

@@ -48,28 +48,42 @@ constexpr int kCannotRun = 127;  // As a shell has it.
   _exit(kCannotRun);
 }
 
-// `join` is bind or connect. The result is not valid if that fails, or if
-// `host` is not an address.
-Fd Open(const char* host, const char* port, decltype(connect) join) {
-  const uint16_t number = htons(static_cast<uint16_t>(std::atoi(port)));
-  sockaddr_in v4{.sin_family = AF_INET, .sin_port = number};
-  sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_port = number};
-  const bool is_v4 = inet_pton(AF_INET, host, &v4.sin_addr) == 1;
-  if (!is_v4 && inet_pton(AF_INET6, host, &v6.sin6_addr) != 1) return Fd();
-  Fd fd(socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+// Its family is AF_UNSPEC if `host` is not an address.
+SocketAddress ToAddress(const char* host, const char* port) {
+  SocketAddress address{};
+  address.v4.sin_port = htons(static_cast<uint16_t>(std::atoi(port)));
+  if (inet_pton(AF_INET, host, &address.v4.sin_addr) == 1) {
+    address.any.sa_family = AF_INET;
+  } else if (inet_pton(AF_INET6, host, &address.v6.sin6_addr) == 1) {
+    address.any.sa_family = AF_INET6;
+  }
+  return address;
+}
+
+// The result is not valid if that fails.
+Fd ConnectTo(const char* host, const char* port) {
+  const SocketAddress address = ToAddress(host, port);
+  Fd fd(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
   setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  const int error =
-      is_v4 ? join(fd.get(), reinterpret_cast<sockaddr*>(&v4), sizeof v4)
-            : join(fd.get(), reinterpret_cast<sockaddr*>(&v6), sizeof v6);
-  if (error != 0) return Fd();
+  if (connect(fd.get(), &address.any, sizeof address) != 0) return Fd();
   return fd;
 }
 
-Fd Listen(const char* host, const char* port) {
-  Fd listener = Open(host, port, bind);
-  if (listen(listener.get(), SOMAXCONN) != 0) return Fd();
-  return listener;
+struct Listener {
+  Fd fd;
+  SocketAddress to_bind{};  // By the gateway, if it has a port.
+};
+
+// Its descriptor is not valid if the port is taken.
+Listener Listen(const char* host, const char* port, int type = SOCK_STREAM) {
+  const SocketAddress address = ToAddress(host, port);
+  Fd fd(socket(address.any.sa_family, type | SOCK_CLOEXEC, 0));
+  if (bind(fd.get(), &address.any, sizeof address) != 0) {
+    return errno == EACCES ? Listener{std::move(fd), address} : Listener{};
+  }
+  if (type == SOCK_STREAM && listen(fd.get(), SOMAXCONN) != 0) return {};
+  return {std::move(fd)};
 }
 
 std::string PortOf(const Fd& listener) {
@@ -79,14 +93,18 @@ std::string PortOf(const Fd& listener) {
   return std::to_string(ntohs(address.sin_port));
 }
 
-bool SendListeners(const std::list<Fd>& listeners) {
+bool SendListeners(const std::list<Listener>& listeners, bool must_wait) {
   std::vector<int> fds;
-  for (const Fd& listener : listeners) fds.push_back(listener.get());
+  std::vector<SocketAddress> addresses;
+  for (const Listener& listener : listeners) {
+    if (!listener.fd.valid() || fds.size() == kMaxListeners) continue;
+    fds.push_back(listener.fd.get());
+    addresses.push_back(listener.to_bind);
+  }
   const size_t size = fds.size() * sizeof(int);
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxListeners * sizeof(int))>
       control{};
-  char byte = 0;
-  iovec data{&byte, 1};
+  iovec data{addresses.data(), addresses.size() * sizeof(SocketAddress)};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
@@ -97,7 +115,9 @@ bool SendListeners(const std::list<Fd>& listeners) {
   header->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(header), fds.data(), size);
   const Fd channel(kGatewayFd);
-  return sendmsg(channel.get(), &message, MSG_NOSIGNAL) == 1;
+  if (sendmsg(channel.get(), &message, MSG_NOSIGNAL) < 0) return false;
+  char byte = 0;
+  return !must_wait || read(channel.get(), &byte, 1) == 0;
 }
 
 void PutPortInEnvironment(const std::string& port) {
@@ -134,7 +154,7 @@ Fd OpenTunnel(const std::string& host, const char* port) {
   const std::string proxy = variable == nullptr ? "" : variable;
   const std::string user = proxy.substr(0, proxy.find('@'));
   Fd tunnel =
-      Open("127.0.0.1", proxy.substr(proxy.rfind(':') + 1).c_str(), connect);
+      ConnectTo("127.0.0.1", proxy.substr(proxy.rfind(':') + 1).c_str());
   const bool is_v6 = host.find(':') != host.npos;
   WriteAll(tunnel.get(), "CONNECT " + (is_v6 ? "[" + host + "]" : host) + ":" +
                              port +
@@ -182,20 +202,21 @@ Gateway StartGateway(const char* keeper) {
 
 void Enter(char** arguments) {
   const char* const wanted_port = *arguments++;
-  std::list<Fd> listeners;
+  std::list<Listener> listeners;
+  if (std::string_view(wanted_port) != "0") {
+    listeners.push_back(Listen("127.0.0.1", "53", SOCK_DGRAM));
+  }
+  bool must_wait = false;
   for (; arguments[0] != nullptr && arguments[1] != nullptr &&
          std::string_view(arguments[0]) != "--";
        arguments += 2) {
-    // A port that only root could bind can still be reached through the proxy.
-    Fd listener = Listen(arguments[0], arguments[1]);
-    if (listener.valid() && listeners.size() + 1 < kMaxListeners) {
-      listeners.push_back(std::move(listener));
-    }
+    listeners.push_back(Listen(arguments[0], arguments[1]));
+    must_wait |= listeners.back().to_bind.v4.sin_port != 0;
   }
-  Fd& own = listeners.emplace_front(Listen("127.0.0.1", wanted_port));
-  if (!own.valid()) own = Listen("127.0.0.1", "0");
+  Fd& own = listeners.emplace_front(Listen("127.0.0.1", wanted_port)).fd;
+  if (!own.valid()) own = Listen("127.0.0.1", "0").fd;
   if (arguments[0] == nullptr || arguments[1] == nullptr || !own.valid() ||
-      !SendListeners(listeners)) {
+      !SendListeners(listeners, must_wait)) {
     std::perror("grokd: cannot reach the sandbox's gateway");
     _exit(kCannotRun);
   }
@@ -211,7 +232,7 @@ int Connect(const char* host, const char* port) {
   const bool is_local =
       name == "localhost" || name == "127.0.0.1" || name == "::1";
   const Fd socket =
-      is_local ? Open(name == "::1" ? host : "127.0.0.1", port, connect)
+      is_local ? ConnectTo(name == "::1" ? host : "127.0.0.1", port)
                : OpenTunnel(host, port);
   if (!socket.valid()) {
     if (is_local) std::perror(host);

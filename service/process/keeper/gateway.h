@@ -11,6 +11,7 @@
 #ifndef SERVICE_PROCESS_KEEPER_GATEWAY_H_
 #define SERVICE_PROCESS_KEEPER_GATEWAY_H_
 
+#include <netinet/in.h>
 #include <sys/types.h>
 
 #include <csignal>
@@ -25,6 +26,16 @@ inline constexpr int kGatewaySettingsFd = 3;
 inline constexpr int kGatewayJournalFd = 4;
 inline constexpr int kGatewayChannelFd = 5;  // Brings one message of listeners.
 inline constexpr size_t kMaxListeners = 253;  // The kernel's limit for that.
+
+// That message has one of these for each socket, and the gateway's own port is
+// first. No port below 1024 can be bound in the sandbox. The gateway's user owns
+// the sandbox's network, and so it can: it binds each socket that has a port
+// here, and then closes the channel. A datagram socket is the name server's.
+union SocketAddress {
+  sockaddr_in6 v6;
+  sockaddr_in v4;
+  sockaddr any;
+};
 
 // Tells the gateway that the program has gone, though its commands may go on.
 // SIGTERM tells it to exit.
@@ -45,7 +56,8 @@ Gateway StartGateway(const char* keeper);
 // grokd-keeper --enter PORT [ADDRESS PORT]... -- PROGRAM [ARGUMENT...]
 //
 // The first port is the one that the gateway should have, if it is free. Each
-// other is one to forward to the host.
+// other is one to forward to the host. A first port of 0 says that the sandbox
+// has no network of its own, and so gets no name server.
 [[noreturn]] void Enter(char** arguments);
 
 // grokd-keeper --connect HOST PORT
