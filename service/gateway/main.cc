@@ -38,14 +38,19 @@ namespace {
 constexpr int kMaxConnections = 512;
 constexpr int kFullRecheckMs = 20;
 
+struct Listener {
+  int fd = -1;
+  process::SocketAddress address{};
+};
+
 // The first is the gateway's own port. Empty if the sandbox was never made.
-std::vector<int> ReceiveListeners() {
+std::vector<Listener> ReceiveListeners() {
   const Fd channel(process::kGatewayChannelFd);
   alignas(cmsghdr)
       std::array<char, CMSG_SPACE(process::kMaxListeners * sizeof(int))>
           control{};
-  std::array<process::SocketAddress, process::kMaxListeners> addresses{};
-  iovec data{addresses.data(), sizeof addresses};
+  std::array<process::ListenerNote, process::kMaxListeners> notes;
+  iovec data{notes.data(), sizeof notes};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
@@ -53,16 +58,16 @@ std::vector<int> ReceiveListeners() {
   if (recvmsg(channel.get(), &message, MSG_CMSG_CLOEXEC) <= 0) return {};
   const cmsghdr* const header = CMSG_FIRSTHDR(&message);
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return {};
-  std::vector<int> listeners((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-  std::memcpy(listeners.data(), CMSG_DATA(header),
-              listeners.size() * sizeof(int));
-  for (size_t i = 0; i < listeners.size(); ++i) {
-    if (addresses[i].v4.sin_port == 0) continue;
-    if (bind(listeners[i], &addresses[i].any, sizeof addresses[i]) == 0) {
-      listen(listeners[i], SOMAXCONN);
-    } else {
-      close(std::exchange(listeners[i], -1));
+  std::vector<int> fds((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+  std::memcpy(fds.data(), CMSG_DATA(header), fds.size() * sizeof(int));
+  std::vector<Listener> listeners;
+  for (size_t i = 0; i < fds.size(); ++i) {
+    const auto& [address, is_unbound] = notes[i];
+    if (is_unbound) {
+      if (bind(fds[i], &address.any, sizeof address) != 0) continue;
+      listen(fds[i], SOMAXCONN);
     }
+    listeners.push_back({fds[i], address});
   }
   return listeners;
 }
@@ -81,7 +86,7 @@ class Gateway {
         proxy_(settings, journal_),
         relay_(settings.model, proxy_, secrets_, journal_) {}
 
-  [[noreturn]] void Run(const std::vector<int>& listeners) {
+  [[noreturn]] void Run(const std::vector<Listener>& listeners) {
     // Until now SIGTERM has ended this at once. SIGPIPE is never read.
     sigset_t handled;
     sigemptyset(&handled);
@@ -93,7 +98,7 @@ class Gateway {
     const Fd signals(signalfd(-1, &handled, SFD_CLOEXEC));
 
     std::vector<pollfd> watched = {{signals.get(), POLLIN}};
-    for (const int listener : listeners) watched.push_back({listener, POLLIN});
+    for (const Listener& each : listeners) watched.push_back({each.fd, POLLIN});
     while (true) {
       const bool is_full = connections_ >= kMaxConnections;
       const size_t count = is_full ? 1 : watched.size();
@@ -102,7 +107,7 @@ class Gateway {
       }
       if (watched[0].revents != 0) OnSignal(signals);
       for (size_t i = 1; i < count; ++i) {
-        if (watched[i].revents != 0) Accept(watched[i].fd, i > 1);
+        if (watched[i].revents != 0) Accept(listeners[i - 1], i > 1);
       }
     }
   }
@@ -117,9 +122,9 @@ class Gateway {
     _exit(0);
   }
 
-  void Accept(int listener, bool is_forwarded) {
-    if (IsDatagramSocket(listener)) return ServeQuery(listener);
-    Fd socket(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
+  void Accept(const Listener& listener, bool is_forwarded) {
+    if (IsDatagramSocket(listener.fd)) return ServeQuery(listener.fd);
+    Fd socket(accept4(listener.fd, nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket.valid()) {
       poll(nullptr, 0, kFullRecheckMs);  // Descriptors may have run out.
       return;
@@ -128,9 +133,10 @@ class Gateway {
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     ++connections_;
     try {
-      std::thread([this, is_forwarded, socket = std::move(socket)]() mutable {
+      std::thread([this, &listener, is_forwarded,
+                   socket = std::move(socket)]() mutable {
         if (is_forwarded) {
-          proxy_.ForwardPort(socket);
+          proxy_.ForwardPort(socket, listener.address.any);
         } else {
           Serve(std::move(socket));
         }
@@ -175,7 +181,7 @@ int Main() {
     setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
   }
   curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::vector<int> listeners = ReceiveListeners();
+  const std::vector<Listener> listeners = ReceiveListeners();
   if (listeners.empty()) return 1;
   Gateway(*settings).Run(listeners);
 }

@@ -114,12 +114,8 @@ void Proxy::Serve(Client& client, Request request, Upstream& upstream) const {
   }
 }
 
-void Proxy::ForwardPort(const Fd& socket) const {
-  sockaddr_storage local{};
-  auto* const address = reinterpret_cast<sockaddr*>(&local);
-  socklen_t size = sizeof local;
-  if (getsockname(socket.get(), address, &size) != 0) return;
-  const std::optional<Destination> destination = ToDestination(address);
+void Proxy::ForwardPort(const Fd& socket, const sockaddr& address) const {
+  const std::optional<Destination> destination = ToDestination(&address);
   if (!destination || !rules_.IsListed(*destination)) return;
   Upstream upstream;
   const absl::StatusOr<int> other = upstream.Connect({*destination});
@@ -177,8 +173,8 @@ absl::Status Proxy::Refuse(const Destination& destination,
   const std::string message = absl::StrCat("the sandbox does not allow ",
                                            AuthorityOf(destination), ": ", why);
   journal_.Add(Refusal{destination.name.empty() ? destination.address.ToString()
-                                         : destination.name,
-                destination.port, message});
+                                                : destination.name,
+                       destination.port, message});
   return absl::PermissionDeniedError(message);
 }
 

@@ -1,6 +1,8 @@
 #ifndef SERVICE_GATEWAY_PROXY_H_
 #define SERVICE_GATEWAY_PROXY_H_
 
+#include <sys/socket.h>
+
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -23,9 +25,9 @@ class Proxy {
   // Answers a CONNECT, or a request whose target is an http:// URL.
   void Serve(Client& client, Request request, Upstream& upstream) const;
 
-  // Joins a connection to a port of the sandbox's loopback with the same port
-  // of the host's, if that is listed.
-  void ForwardPort(const Fd& socket) const;
+  // Joins a connection to `address` of the sandbox's loopback with the same
+  // address of the host's, if that is listed.
+  void ForwardPort(const Fd& socket, const sockaddr& address) const;
 
   // Whether there are rules to apply, as there are not on the host's network.
   bool is_in_use() const { return !token_.empty(); }

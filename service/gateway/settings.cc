@@ -21,11 +21,12 @@ void ForEachMember(T& value, Visit& visit) {
     all(value.token, value.key, value.command, value.directory,
         value.lifetime_seconds, value.sign_in_file, value.sign_in_scope);
   } else if constexpr (std::same_as<Plain, Route>) {
-    all(value.url, value.is_whole_url, value.is_mcp, value.tokens, value.headers);
+    all(value.url, value.is_whole_url, value.is_mcp, value.tokens,
+        value.headers);
   } else if constexpr (std::same_as<Plain, Settings>) {
     all(value.proxy_token, value.allows_public, value.allows_nothing,
-        value.allowed_hosts, value.model.credentials, value.model.routes, value.model.usual_url, value.model.cache_folder,
-        value.environment);
+        value.allowed_hosts, value.model.credentials, value.model.routes,
+        value.model.usual_url, value.model.cache_folder, value.environment);
   } else {
     all(value.first, value.second);
   }

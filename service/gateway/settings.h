@@ -30,10 +30,11 @@ struct Credential {
 // A new value for Credential::token.
 std::string NewToken();
 
-// A server of models or of MCP tools, which the CLI knows as http://GATEWAY/NAME.
+// A server of models or of MCP tools, which the CLI knows as
+// http://GATEWAY/NAME.
 struct Route {
   std::string url;
-  bool is_whole_url = false;        // Or else the call's path is added to it.
+  bool is_whole_url = false;  // Or else the call's path is added to it.
   bool is_mcp = false;  // It takes any call, if the network's rules allow it.
   std::vector<std::string> tokens;  // Of the credentials that it may be sent.
   std::map<std::string, std::string> headers;  // For each call.
@@ -42,8 +43,8 @@ struct Route {
 struct ModelSettings {
   std::vector<Credential> credentials;
   std::map<std::string, Route> routes;  // By name.
-  std::string usual_url;     // Of a model that names no server.
-  std::string cache_folder;  // See catalog_cache.h.
+  std::string usual_url;                // Of a model that names no server.
+  std::string cache_folder;             // See catalog_cache.h.
 };
 
 struct Settings {

@@ -121,9 +121,8 @@ absl::Status WriteCopy(const toml::table& table, const Path& file) {
 
 bool IsNameOfSecret(std::string_view name) {
   return std::ranges::any_of(
-      std::initializer_list<const char*>{"_key", "_token", "_secret",
-                                         "_password", "_headers",
-                                         "_credentials"},
+      std::initializer_list<const char*>{
+          "_key", "_token", "_secret", "_password", "_headers", "_credentials"},
       [&](const char* end) { return name.ends_with(end); });
 }
 

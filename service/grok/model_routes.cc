@@ -194,11 +194,9 @@ class Router {
       AddSignIn(given.get_object(), {.key = TextAt(given, "key")});
     } else if (At(file, scope).is_object()) {
       // Listing the models is the least that makes the CLI refresh and save.
-      AddSignIn(
-          At(file, scope).get_object(),
-          {.command = {program, "models"},
-           .sign_in_file = SignInFile(),
-           .sign_in_scope = scope});
+      AddSignIn(At(file, scope).get_object(), {.command = {program, "models"},
+                                               .sign_in_file = SignInFile(),
+                                               .sign_in_scope = scope});
     } else if (key.empty() && !provider.empty()) {
       AddSignIn({{"auth_mode", "external"},
                  {"create_time", "2000-01-01T00:00:00Z"},
@@ -353,7 +351,8 @@ class Router {
         !credential.key.empty() || !credential.command.empty() ||
         (!url.empty() && (provider != nullptr || shared_.empty()));
     if (!has_own && url.empty() && !all["api_base_url"] &&
-        !all["extra_headers"] && !all["env_http_headers"] && !all["query_params"]) {
+        !all["extra_headers"] && !all["env_http_headers"] &&
+        !all["query_params"]) {
       return;
     }
     const std::string number = absl::StrCat(settings_.routes.size());

@@ -38,7 +38,8 @@ class GatewayReports {
   // to a job. After a crash it can be called again. Blocks.
   std::vector<v1::Event> Conclude(const Path& folder);
 
-  // What the turn had spent at the last Poll or Conclude, if it had made a call.
+  // What the turn had spent at the last Poll or Conclude, if it had made a
+  // call.
   const std::optional<v1::Usage>& usage() const { return usage_; }
 
  private:

@@ -542,7 +542,8 @@ Task<LiveTurn::Result> LiveTurn::Conclude(absl::Status launched) {
         refused = gateway_.Conclude(child->folder());
         evidence.relayed = gateway_.usage();
         if (!evidence.breach) {
-          evidence.breach = grok::FindOverspending(turn_.spec, gateway_.usage());
+          evidence.breach =
+              grok::FindOverspending(turn_.spec, gateway_.usage());
         }
         const bool may_go_on = !evidence.imposed && !evidence.breach &&
                                evidence.exit.kind != process::Exit::Kind::kLost;

@@ -329,7 +329,7 @@ def test_a_sign_in_that_cannot_be_refreshed_says_what_to_do(start, provider, hom
 
     turn = service.Run(prompt="Go", **CONFINED)
 
-    assert turn.error.kind == api.ERROR_KIND_AUTH, turn
+    assert turn.error.kind == api.ERROR_KIND_AUTHENTICATION, turn
     assert "grok login" in turn.error.message
 
 

@@ -124,7 +124,7 @@ def run(request, model, work):
 
     def as_job(service, command, **network):
         succeeded(service.Run(prompt="Go", session_id="s", cwd=str(work), **CONFINED))
-        fields = {"session_id": "s", "network": network, "notify": "NOTIFY_NEVER"}
+        fields = {"session_id": "s", "network": network, "notify": "NOTIFY_MANUAL"}
         job_id = service.StartJob(command=f"exec 2>&1\n{command}", **fields).job.job_id
         events = [e for e in service.events("s", "network_refused") if e.job_id == job_id]
         return output(service, job_id).decode(), events
@@ -418,7 +418,7 @@ def test_a_restart_cuts_no_download_of_a_turn_and_loses_no_refusal(start, model,
 def test_a_restart_cuts_no_download_of_a_job_and_loses_no_refusal(start, work, go_away):
     service = start(on_shutdown=None)
     succeeded(service.Run(prompt="Go", session_id="s", cwd=str(work), **CONFINED))
-    job_id = background(service, DOWNLOAD, session_id="s", notify="NOTIFY_NEVER")
+    job_id = background(service, DOWNLOAD, session_id="s", notify="NOTIFY_MANUAL")
 
     restart_in_mid_download(service, work, go_away)
 

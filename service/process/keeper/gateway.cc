@@ -72,7 +72,7 @@ Fd ConnectTo(const char* host, const char* port) {
 
 struct Listener {
   Fd fd;
-  SocketAddress to_bind{};  // By the gateway, if it has a port.
+  ListenerNote note;
 };
 
 // Its descriptor is not valid if the port is taken.
@@ -80,10 +80,11 @@ Listener Listen(const char* host, const char* port, int type = SOCK_STREAM) {
   const SocketAddress address = ToAddress(host, port);
   Fd fd(socket(address.any.sa_family, type | SOCK_CLOEXEC, 0));
   if (bind(fd.get(), &address.any, sizeof address) != 0) {
-    return errno == EACCES ? Listener{std::move(fd), address} : Listener{};
+    return errno == EACCES ? Listener{std::move(fd), {address, true}}
+                           : Listener{};
   }
   if (type == SOCK_STREAM && listen(fd.get(), SOMAXCONN) != 0) return {};
-  return {std::move(fd)};
+  return {std::move(fd), {address}};
 }
 
 std::string PortOf(const Fd& listener) {
@@ -95,16 +96,16 @@ std::string PortOf(const Fd& listener) {
 
 bool SendListeners(const std::list<Listener>& listeners, bool must_wait) {
   std::vector<int> fds;
-  std::vector<SocketAddress> addresses;
+  std::vector<ListenerNote> notes;
   for (const Listener& listener : listeners) {
     if (!listener.fd.valid() || fds.size() == kMaxListeners) continue;
     fds.push_back(listener.fd.get());
-    addresses.push_back(listener.to_bind);
+    notes.push_back(listener.note);
   }
   const size_t size = fds.size() * sizeof(int);
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxListeners * sizeof(int))>
       control{};
-  iovec data{addresses.data(), addresses.size() * sizeof(SocketAddress)};
+  iovec data{notes.data(), notes.size() * sizeof(ListenerNote)};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control.data(),
@@ -211,7 +212,7 @@ void Enter(char** arguments) {
          std::string_view(arguments[0]) != "--";
        arguments += 2) {
     listeners.push_back(Listen(arguments[0], arguments[1]));
-    must_wait |= listeners.back().to_bind.v4.sin_port != 0;
+    must_wait |= listeners.back().note.is_unbound;
   }
   Fd& own = listeners.emplace_front(Listen("127.0.0.1", wanted_port)).fd;
   if (!own.valid()) own = Listen("127.0.0.1", "0").fd;
@@ -231,9 +232,9 @@ int Connect(const char* host, const char* port) {
   const std::string_view name = host;
   const bool is_local =
       name == "localhost" || name == "127.0.0.1" || name == "::1";
-  const Fd socket =
-      is_local ? ConnectTo(name == "::1" ? host : "127.0.0.1", port)
-               : OpenTunnel(host, port);
+  const Fd socket = is_local
+                        ? ConnectTo(name == "::1" ? host : "127.0.0.1", port)
+                        : OpenTunnel(host, port);
   if (!socket.valid()) {
     if (is_local) std::perror(host);
     return 1;

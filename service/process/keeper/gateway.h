@@ -27,14 +27,19 @@ inline constexpr int kGatewayJournalFd = 4;
 inline constexpr int kGatewayChannelFd = 5;  // Brings one message of listeners.
 inline constexpr size_t kMaxListeners = 253;  // The kernel's limit for that.
 
-// That message has one of these for each socket, and the gateway's own port is
-// first. No port below 1024 can be bound in the sandbox. The gateway's user owns
-// the sandbox's network, and so it can: it binds each socket that has a port
-// here, and then closes the channel. A datagram socket is the name server's.
 union SocketAddress {
   sockaddr_in6 v6;
   sockaddr_in v4;
   sockaddr any;
+};
+
+// That message has one of these for each socket. The gateway's own port is
+// first, and a datagram socket is the name server's.
+struct ListenerNote {
+  SocketAddress address{};  // As the sandbox sees it.
+  // No port below 1024 can be bound in the sandbox. The gateway's user owns the
+  // sandbox's network, and so the gateway can. It then closes the channel.
+  bool is_unbound = false;
 };
 
 // Tells the gateway that the program has gone, though its commands may go on.
