@@ -13,6 +13,7 @@
 #include "boost/beast/http/buffer_body.hpp"
 #include "boost/beast/http/parser.hpp"
 #include "boost/beast/http/status.hpp"
+#include "boost/json/serialize.hpp"
 
 namespace grokd::gateway {
 namespace {
@@ -119,10 +120,16 @@ void Client::EndResponse() {
 
 void Client::Refuse(int status, absl::string_view text, Headers headers) {
   const std::string reason = absl::StrCat("grokd: ", text);
-  headers.emplace_back("Content-Type", "text/plain");
-  headers.emplace_back("Content-Length", absl::StrCat(reason.size() + 1));
+  const bool is_json = parser_->get().target().starts_with('/');
+  const std::string body =
+      (is_json ? boost::json::serialize(boost::json::object{{"error", reason}})
+               : reason) +
+      "\n";
+  headers.emplace_back("Content-Type",
+                       is_json ? "application/json" : "text/plain");
+  headers.emplace_back("Content-Length", absl::StrCat(body.size()));
   SendHead(status, reason, headers);
-  if (parser_->get().method() != http::verb::head) WriteBody(reason + "\n");
+  if (parser_->get().method() != http::verb::head) WriteBody(body);
   EndResponse();
 }
 

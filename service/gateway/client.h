@@ -50,7 +50,8 @@ class Client {
   int status() const { return status_; }
 
   // All of a response of the gateway's own. `text` is its reason as well as its
-  // body, since most programs show only one of the two.
+  // body, since most programs show only one of the two. For a call of a model
+  // it is JSON, or the CLI would not show it.
   void Refuse(int status, absl::string_view text, Headers headers = {});
 
   // Accepts a CONNECT, and returns the bytes that have already followed it.

@@ -35,7 +35,7 @@ void ReadLine(absl::string_view line, Entries& entries) {
 // Returns whether `owner` has ended its lines.
 bool Read(const Path& folder, absl::string_view owner, Entries& entries) {
   std::string text =
-      "\n" + ReadFile(folder / process::kJournalFile).value_or("");
+      absl::StrCat("\n", ReadFile(folder / process::kJournalFile).value_or(""));
   const size_t own_end = text.rfind(absl::StrCat("\nend\t", owner, "\n"));
   // The last line may be half written.
   text.resize(own_end == text.npos ? text.rfind('\n') : own_end);

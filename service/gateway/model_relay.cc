@@ -13,8 +13,8 @@
 #include "boost/json/serialize.hpp"
 #include "service/base/crypto.h"
 #include "service/base/status_macros.h"
-#include "service/gateway/catalog_cache.h"
 #include "service/gateway/json.h"
+#include "service/gateway/startup_cache.h"
 #include "service/gateway/usage_meter.h"
 
 namespace grokd::gateway {
@@ -87,8 +87,7 @@ bool IsModelCall(absl::string_view method, absl::string_view path) {
       return absl::ascii_isalnum(c) || c == '-' || c == '_';
     });
   }
-  return IsOneOf(path, {"models", "models-v2", "api-key", "settings", "user",
-                        "subagents/bundle", "bundle/archive"});
+  return IsOneOf(path, {"models", "models-v2", "api-key", "settings", "user"});
 }
 
 void ModelRelay::Serve(Client& client, Request request, Upstream& upstream) {
@@ -115,9 +114,8 @@ void ModelRelay::Serve(Client& client, Request request, Upstream& upstream) {
     Forward(call, {});
   } else if (call.request.method == "POST") {
     ForwardAndCount(call, IsInference(path));
-  } else if (absl::StartsWith(path, "models")) {
-    // The CLI asks again only when it knows that the catalog has changed.
-    ForwardCatalog(call, !has_listed_models_.exchange(true));
+  } else if (absl::StartsWith(path, "models") || path == "settings") {
+    ForwardAndCache(call, /*is_catalog=*/path != "settings");
   } else {
     Forward(call, {});
   }
@@ -130,9 +128,8 @@ std::optional<Route> ModelRelay::FindRoute(const std::string& name) {
   return found->second;
 }
 
-std::optional<Credential> ModelRelay::FindCredential(const Route& route,
-                                                     absl::string_view token) {
-  const std::lock_guard lock(mutex_);
+std::optional<Credential> ModelRelay::FindCredential(
+    const Route& route, absl::string_view token) const {
   for (const Credential& credential : settings_.credentials) {
     if (!is_closed_ && DigestsEqual(credential.token, token) &&
         std::ranges::count(route.tokens, credential.token) > 0) {
@@ -224,27 +221,34 @@ void ModelRelay::ForwardAndCount(Call& call, bool is_inference) {
   }
 }
 
-void ModelRelay::ForwardCatalog(Call& call, bool may_be_cached) {
-  const CatalogCache cache(settings_.cache_folder, call.url, call.secret);
-  if (const auto catalog = may_be_cached ? cache.Find() : std::nullopt) {
+void ModelRelay::ForwardAndCache(Call& call, bool is_catalog) {
+  const StartupCache cache(settings_.cache_folder, call.url, call.secret);
+  const auto to_show = [&](const std::string& json) {
+    return is_catalog ? RouteCatalog(call, json) : json;
+  };
+  // When the CLI asks again, it wants to know of a change.
+  const bool is_first =
+      !(is_catalog ? has_got_catalog_ : has_got_settings_).exchange(true);
+  if (const auto cached = is_first ? cache.Find() : std::nullopt) {
     Headers headers = {{"Content-Type", "application/json"}};
-    if (!catalog->etag.empty()) headers.emplace_back("ETag", catalog->etag);
+    if (!cached->etag.empty()) headers.emplace_back("ETag", cached->etag);
     if (call.client.BeginResponse(200, headers) &&
-        call.client.WriteBody(RouteCatalog(call, catalog->json))) {
+        call.client.WriteBody(to_show(cached->json))) {
       call.client.EndResponse();
     }
     return;
   }
+  const auto edit = [&](const Headers& headers, std::string& body) {
+    if (!ParseJson(body).is_object()) return;
+    cache.Save({std::string(FindHeader(headers, "ETag")), body});
+    body = to_show(body);
+  };
   EraseHeader(call.request.headers, "Accept-Encoding");
-  Forward(call, {.edit_body = [&](const Headers& headers, std::string& body) {
-            if (!At(ParseJson(body), "data").is_array()) return;
-            cache.Save({std::string(FindHeader(headers, "ETag")), body});
-            body = RouteCatalog(call, body);
-          }});
+  Forward(call, {.edit_body = edit});
 }
 
-// A catalog can give a model its own servers and key. Those become routes and a
-// token, as the ones in the CLI's configuration have.
+// A catalog can give a model its own servers, which become routes. The CLI does
+// not use a key that it finds there.
 std::string ModelRelay::RouteCatalog(const Call& call,
                                      const std::string& json) {
   Json catalog = ParseJson(json);
@@ -252,25 +256,18 @@ std::string ModelRelay::RouteCatalog(const Call& call,
   const std::lock_guard lock(mutex_);
   for (Json& model : catalog.at("data").get_array()) {
     if (!model.is_object()) continue;
-    Route route{.tokens = call.route.tokens, .headers = call.route.headers};
-    const auto add_route = [&](const char* member, const std::string& url) {
-      if (url.empty()) return;
-      route.url = url;
+    Take(model, "apiKey", "api_key");
+    for (const auto& [camel_case, member] :
+         {std::pair{"baseUrl", "base_url"}, {"apiBaseUrl", "api_base_url"}}) {
+      const std::string url = Take(model, camel_case, member);
+      if (url.empty()) continue;
       const std::string name = absl::StrCat("listed", settings_.routes.size());
-      settings_.routes[name] = route;
+      settings_.routes[name] = {.url = url,
+                                .tokens = call.route.tokens,
+                                .headers = call.route.headers};
       model.get_object()[member] =
           absl::StrCat("http://", call.gateway, "/", name);
-    };
-    std::string url = Take(model, "baseUrl", "base_url");
-    if (const std::string key = Take(model, "apiKey", "api_key");
-        !key.empty()) {
-      route.tokens = {NewToken()};
-      settings_.credentials.push_back({route.tokens[0], key});
-      model.get_object()["api_key"] = route.tokens[0];
-      if (url.empty()) url = settings_.usual_url;
     }
-    add_route("base_url", url);
-    add_route("api_base_url", Take(model, "apiBaseUrl", "api_base_url"));
   }
   return boost::json::serialize(catalog);
 }

@@ -45,23 +45,24 @@ class ModelRelay {
 
   std::optional<Route> FindRoute(const std::string& name);
   std::optional<Credential> FindCredential(const Route& route,
-                                           absl::string_view token);
+                                           absl::string_view token) const;
   absl::Status Authorize(Call& call);
   absl::StatusOr<Way> FindWay(const Route& route) const;
 
   void Forward(Call& call, Filter filter);
   void ForwardAndCount(Call& call, bool is_inference);
-  void ForwardCatalog(Call& call, bool may_be_cached);
+  void ForwardAndCache(Call& call, bool is_catalog);
   std::string RouteCatalog(const Call& call, const std::string& json);
 
   const Proxy& proxy_;
   Secrets& secrets_;
   Journal& journal_;
   std::atomic<bool> is_closed_ = false;
-  std::atomic<bool> has_listed_models_ = false;
+  std::atomic<bool> has_got_catalog_ = false;
+  std::atomic<bool> has_got_settings_ = false;
 
-  std::mutex mutex_;
-  ModelSettings settings_;  // A catalog can add routes and credentials.
+  std::mutex mutex_;  // For the routes, to which a catalog can add.
+  ModelSettings settings_;
 };
 
 }  // namespace grokd::gateway

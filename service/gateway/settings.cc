@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "service/base/crypto.h"
-
 // A variable's value need not be UTF-8, so this is not JSON. Each number is its
 // own bytes, and each string and list begins with its size.
 
@@ -26,7 +24,7 @@ void ForEachMember(T& value, Visit& visit) {
   } else if constexpr (std::same_as<Plain, Settings>) {
     all(value.proxy_token, value.allows_public, value.allows_nothing,
         value.allowed_hosts, value.model.credentials, value.model.routes,
-        value.model.usual_url, value.model.cache_folder, value.environment);
+        value.model.cache_folder, value.environment);
   } else {
     all(value.first, value.second);
   }
@@ -82,8 +80,6 @@ struct Reader {
 };
 
 }  // namespace
-
-std::string NewToken() { return "grokd-" + NewSecret(); }
 
 std::string Encode(const Settings& settings) {
   Writer writer;

@@ -27,9 +27,6 @@ struct Credential {
   std::string sign_in_scope;  // Which entry of that file.
 };
 
-// A new value for Credential::token.
-std::string NewToken();
-
 // A server of models or of MCP tools, which the CLI knows as
 // http://GATEWAY/NAME.
 struct Route {
@@ -43,8 +40,7 @@ struct Route {
 struct ModelSettings {
   std::vector<Credential> credentials;
   std::map<std::string, Route> routes;  // By name.
-  std::string usual_url;                // Of a model that names no server.
-  std::string cache_folder;             // See catalog_cache.h.
+  std::string cache_folder;             // See startup_cache.h.
 };
 
 struct Settings {

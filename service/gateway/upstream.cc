@@ -16,6 +16,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "service/base/files.h"
+#include "service/base/status_macros.h"
 
 namespace grokd::gateway {
 namespace {
@@ -122,7 +123,8 @@ struct Transfer {
     } else if (line.empty() && self->status() >= 200) {
       const Filter& filter = self->filter;
       if (filter.replace && filter.replace(self->status())) return 0;
-      if (!filter.edit_body && !self->Begin()) return 0;
+      self->is_held = filter.edit_body && self->status() == 200;
+      if (!self->is_held && !self->Begin()) return 0;
     }
     return size;
   }
@@ -130,7 +132,7 @@ struct Transfer {
   static size_t OnBody(char* bytes, size_t /*one*/, size_t size,
                        Transfer* self) {
     if (self->filter.watch_body) self->filter.watch_body({bytes, size});
-    if (!self->filter.edit_body) {
+    if (!self->is_held) {
       return self->client.WriteBody({bytes, size}) ? size : 0;
     }
     self->body.append(bytes, size);
@@ -152,7 +154,7 @@ struct Transfer {
   }
 
   bool Begin() {
-    if (!FindHeader(headers, "Transfer-Encoding").empty() || filter.edit_body) {
+    if (!FindHeader(headers, "Transfer-Encoding").empty() || is_held) {
       EraseHeader(headers, "Content-Length");
     }
     EraseHopHeaders(headers);
@@ -163,6 +165,7 @@ struct Transfer {
   Client& client;
   const Filter& filter;
   Headers headers;
+  bool is_held = false;
   std::string body;
   curl_off_t received = 0;
 };
@@ -274,11 +277,13 @@ void Upstream::Forward(Client& client, Request request, const std::string& url,
     curl_easy_setopt(curl, data, &transfer);
   }
 
-  if (const std::string error = Perform(url, way); !error.empty()) {
-    if (!client.has_begun_response()) client.Refuse(502, error);
+  if (const absl::Status status = Perform(url, way); !status.ok()) {
+    if (client.has_begun_response()) return;
+    // The CLI knows this status of a bad certificate, and does not try again.
+    client.Refuse(absl::IsUnavailable(status) ? 502 : 526, status.message());
     return;
   }
-  if (filter.edit_body) {
+  if (transfer.is_held) {
     filter.edit_body(transfer.headers, transfer.body);
     if (!transfer.Begin() || !client.WriteBody(transfer.body)) return;
   }
@@ -295,16 +300,14 @@ absl::StatusOr<int> Upstream::Connect(const Way& way) {
   curl_easy_reset(curl);
   curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
   curl_easy_setopt(curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
-  const std::string error =
-      Perform("http://" + AuthorityOf(way.destination), way);
-  if (!error.empty()) return absl::UnavailableError(error);
+  RETURN_IF_ERROR(Perform("http://" + AuthorityOf(way.destination), way));
   curl_socket_t socket = CURL_SOCKET_BAD;
   curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &socket);
   return socket;
 }
 
-// Returns what went wrong, if anything did.
-std::string Upstream::Perform(const std::string& url, const Way& way) {
+// The error is UNAVAILABLE unless a certificate is at fault.
+absl::Status Upstream::Perform(const std::string& url, const Way& way) {
   CURL* const curl = curl_.get();
   const std::string authority = AuthorityOf(way.destination);
   std::vector<std::string> hosts;
@@ -331,15 +334,18 @@ std::string Upstream::Perform(const std::string& url, const Way& way) {
   SetRoots(curl);
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
-  if (code == CURLE_OK) return "";
+  if (code == CURLE_OK) return absl::OkStatus();
   // The detail of these can quote the proxy's URL, with its password.
   const bool has_detail = detail[0] != '\0' &&
                           code != CURLE_COULDNT_RESOLVE_PROXY &&
                           !absl::StrContains(detail.data(), '@');
   const absl::string_view why =
       has_detail ? detail.data() : curl_easy_strerror(code);
-  return absl::StrCat("cannot reach ", authority, ": ",
-                      why.substr(0, why.find_first_of("\r\n")));
+  return {code == CURLE_PEER_FAILED_VERIFICATION
+              ? absl::StatusCode::kFailedPrecondition
+              : absl::StatusCode::kUnavailable,
+          absl::StrCat("cannot reach ", authority, ": ",
+                       why.substr(0, why.find_first_of("\r\n")))};
 }
 
 void JoinSockets(int first, int second) {

@@ -31,7 +31,7 @@ struct Filter {
   std::function<bool(int status)> replace;
   // Sees each piece before the client does.
   std::function<void(absl::string_view)> watch_body;
-  // With this the body is held until it is whole.
+  // With this a body of status 200 is held until it is whole.
   std::function<void(const Headers&, std::string&)> edit_body;
 };
 
@@ -50,7 +50,7 @@ class Upstream {
   absl::StatusOr<int> Connect(const Way& way);
 
  private:
-  std::string Perform(const std::string& url, const Way& way);
+  absl::Status Perform(const std::string& url, const Way& way);
 
   const std::unique_ptr<void, void (*)(void*)> curl_;
 };

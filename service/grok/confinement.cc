@@ -8,7 +8,6 @@
 
 #include "service/base/errors.h"
 #include "service/base/status_macros.h"
-#include "service/gateway/unsynced_file.h"
 
 namespace grokd::grok {
 namespace {
@@ -78,10 +77,6 @@ absl::Status AddCliHome(const Installation& installation,
     if (is_there || name == "config.toml") {
       RETURN_IF_ERROR(Link(entry, home / name));
     }
-  }
-  // With no such file the CLI would sleep for 100 ms.
-  if (ReadFile(home / "auth.json").value_or("") != "{}") {
-    RETURN_IF_ERROR(gateway::WriteUnsyncedFile(home / "auth.json", "{}"));
   }
   // The CLI unpacks programs in these. What one turn leaves there, a later one
   // with less access must not run.

@@ -12,9 +12,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "boost/json/serialize.hpp"
+#include "service/base/crypto.h"
 #include "service/base/status_macros.h"
 #include "service/gateway/json.h"
 #include "service/gateway/settings.h"
+#include "service/gateway/unsynced_file.h"
 #include "service/grok/config_layers.h"
 #include "service/grok/environment.h"
 #include "service/process/keeper/gateway.h"
@@ -34,6 +36,8 @@ using Node = toml::node_view<const toml::node>;
 // port or a token, and is the same from turn to turn.
 constexpr const char* kUrlVariable = "GROKD_MODEL_URL";
 constexpr const char* kKeyVariablePrefix = "GROKD_MODEL_KEY_";
+// The public name by which xAI's issuer of sign-ins knows the CLI.
+constexpr const char* kUsualClientId = "b1a00492-073a-47ea-816f-4c329264a828";
 
 toml::table& TableAt(toml::table& table, std::string_view key) {
   if (!table[key].is_table()) table.insert_or_assign(key, toml::table());
@@ -69,7 +73,8 @@ class Router {
         shown_(shown),
         inside_(inside) {}
 
-  gateway::ModelSettings Run(const Path& program) && {
+  // Call it once.
+  gateway::ModelSettings Run(const Path& program) {
     std::erase_if(inside_, [](const auto& variable) {
       return IsSecretVariable(variable.first);
     });
@@ -96,6 +101,9 @@ class Router {
     const std::string path = Variable("GROK_AUTH_PATH");
     return path.empty() ? installation_.home / "auth.json" : Path(path);
   }
+
+  // The text of the auth.json that the CLI is to read.
+  std::string ShownSignIn() const { return boost::json::serialize(sign_ins_); }
 
  private:
   std::string Variable(const std::string& name) const {
@@ -154,26 +162,21 @@ class Router {
     std::erase_if(inside_, [&](const auto& variable) {
       return !credential.key.empty() && variable.second == credential.key;
     });
-    credential.token = gateway::NewToken();
+    credential.token = "grokd-" + NewSecret();
     return settings_.credentials.emplace_back(std::move(credential)).token;
   }
 
-  // The entry of the file that belongs to the issuer in use; or empty.
-  std::string FindScope(const Json& file) const {
+  // Which entry of auth.json the CLI uses.
+  std::string Scope() const {
     const std::string issuer =
         Setting(AuthSetting("oidc.issuer"), "GROK_OIDC_ISSUER",
                 Setting(AuthSetting("oauth2.issuer"), "GROK_OAUTH2_ISSUER",
                         "https://auth.x.ai"));
-    const std::string client = Setting(
-        AuthSetting("oidc.client_id"), "GROK_OIDC_CLIENT_ID",
-        Setting(AuthSetting("oauth2.client_id"), "GROK_OAUTH2_CLIENT_ID"));
-    const std::string prefix =
-        absl::StrCat(absl::StripSuffix(issuer, "/"), "::", client);
-    if (!file.is_object()) return "";
-    for (const auto& entry : file.get_object()) {
-      if (entry.key().starts_with(prefix)) return entry.key();
-    }
-    return "";
+    const std::string client =
+        Setting(AuthSetting("oidc.client_id"), "GROK_OIDC_CLIENT_ID",
+                Setting(AuthSetting("oauth2.client_id"),
+                        "GROK_OAUTH2_CLIENT_ID", kUsualClientId));
+    return absl::StrCat(absl::StripSuffix(issuer, "/"), "::", client);
   }
 
   void AddSharedCredentials(const Path& program) {
@@ -187,7 +190,7 @@ class Router {
     }
 
     const Json given = gateway::ParseJson(Variable("GROK_AUTH"));
-    const std::string scope = FindScope(file);
+    const std::string scope = Scope();
     const std::string provider = Setting(AuthSetting("auth_provider_command"),
                                          "GROK_AUTH_PROVIDER_COMMAND");
     if (given.is_object()) {
@@ -211,7 +214,7 @@ class Router {
     entry["key"] = shared_.back();
     entry["expires_at"] = "2999-01-01T00:00:00Z";
     entry.erase("refresh_token");
-    inside_["GROK_AUTH"] = boost::json::serialize(entry);
+    sign_ins_[Scope()] = std::move(entry);
   }
 
   void AddHeaders(Node headers, Route& route, bool are_variables = false) {
@@ -284,7 +287,7 @@ class Router {
                 all_["endpoints"]["models_endpoint"] ? "models_endpoint"
                                                      : "models_list_url",
                 "GROK_MODELS_LIST_URL", "", "/models");
-    settings_.usual_url = models.empty() ? chat : models;
+    usual_url_ = models.empty() ? chat : models;
     usual_api_url_ = models.empty() ? api : "";
   }
 
@@ -356,7 +359,7 @@ class Router {
       return;
     }
     const std::string number = absl::StrCat(settings_.routes.size());
-    Route route = NewRoute(url.empty() ? settings_.usual_url : url);
+    Route route = NewRoute(url.empty() ? usual_url_ : url);
     AddQuery(all["query_params"], route.url);
     AddHeaders(all["extra_headers"], route);
     AddHeaders(all["env_http_headers"], route, /*are_variables=*/true);
@@ -397,8 +400,10 @@ class Router {
   process::Environment& inside_;
   gateway::ModelSettings settings_;
   std::vector<std::string> shared_;  // The tokens of the key and the sign-in.
+  boost::json::object sign_ins_;
   toml::table overlay_headers_;
-  // Where a model that names no server is called with the shared key.
+  // Where a model is that names no server, and where it is with the shared key.
+  std::string usual_url_;
   std::string usual_api_url_;
 };
 
@@ -409,7 +414,6 @@ void HideTokensFromShells(process::Environment& environment) {
   Json* const excluded =
       overlay.find_pointer("/shell_environment_policy/exclude", error);
   if (excluded == nullptr || !excluded->is_array()) return;
-  excluded->get_array().emplace_back("GROK_AUTH");
   excluded->get_array().emplace_back(absl::StrCat(kKeyVariablePrefix, "*"));
   environment["GROK_CONFIG"] = boost::json::serialize(overlay);
 }
@@ -424,7 +428,10 @@ absl::Status UseGateway(const Installation& installation,
   process::Environment& environment = run.command.environment;
   Router router(installation, layers.all(), layers.shown_config(), environment);
   const Path sign_in = router.SignInFile();
-  const gateway::ModelSettings model = std::move(router).Run(program);
+  const gateway::ModelSettings model = router.Run(program);
+  // With no such file the CLI would sleep for 100 ms, even if it has a key.
+  RETURN_IF_ERROR(gateway::WriteUnsyncedFile(
+      Path(environment["GROK_HOME"]) / "auth.json", router.ShownSignIn()));
   if (!IsWithin(sign_in, installation.home)) {
     run.sandbox->Hide(RealPath(sign_in).value_or(sign_in));
   }

@@ -95,18 +95,20 @@ def test_a_key_from_a_file_wins_over_a_sign_in(start, provider, model, root, hom
     assert credentials(provider) == {"file-SECRET"}
 
 
-def test_a_confined_job_has_no_key_and_cannot_call_the_model(start, provider, root, home):
+def test_a_confined_job_has_no_key_and_cannot_call_the_model(start, provider, root, home, work):
     provider.sign_in(home / "auth.json", timedelta(hours=1))
     service = start()
-    call = "curl -s -d '{}' http://127.0.0.1:${HTTP_PROXY##*:}/models/chat/completions"
+    call = "curl -so /dev/null -w %{http_code} 127.0.0.1:${HTTP_PROXY##*:}/models/models"
 
-    job = service.StartJob(command=f"{SEARCH.format(root=root)}; {call}", **CONFINED).job
+    job = service.StartJob(command=f"{SEARCH.format(root=root)}; {call}", cwd=str(work)).job
 
-    assert output(service, job.job_id) == b"grokd: the sandbox can make only a turn's calls\n"
+    assert output(service, job.job_id) == b"404"
 
 
 def test_a_turn_with_full_access_calls_the_model_directly(start, provider, model):
-    command = "echo $GROK_MODELS_BASE_URL; tr '\\0' '\\n' </proc/$PPID/environ | grep -c GROKD_MODEL"
+    command = (
+        "echo $GROK_MODELS_BASE_URL; tr '\\0' '\\n' </proc/$PPID/environ | grep -c GROKD_MODEL"
+    )
 
     [call] = run_tools(start(), model, shell(command), access="ACCESS_FULL")
 
@@ -207,7 +209,9 @@ def test_base_urls_in_the_configuration_win_as_they_do_outside(start, provider, 
 
 
 @pytest.mark.parametrize("credential", ["key", "sign-in"])
-def test_with_xais_own_endpoints_the_calls_are_those_made_outside(start, provider, home, credential):
+def test_with_xais_own_endpoints_the_calls_are_those_made_outside(
+    start, provider, home, credential
+):
     if credential == "sign-in":
         provider.sign_in(home / "auth.json", timedelta(hours=1))
     chat, direct = f"{provider.origin}/chat/v1", f"{provider.origin}/api/v1"
@@ -231,7 +235,7 @@ def test_with_xais_own_endpoints_the_calls_are_those_made_outside(start, provide
     } <= {"accept-encoding"}
 
 
-def test_a_model_that_the_catalog_gives_a_server_and_a_key(start, provider, model, root):
+def test_a_model_that_the_catalog_gives_a_server(start, provider, model, root):
     own = {"baseUrl": f"{provider.origin}/listed/v1", "apiKey": "listed-SECRET"}
     provider.catalog = [{"id": "scripted", **own}]
     service = start()
@@ -239,17 +243,22 @@ def test_a_model_that_the_catalog_gives_a_server_and_a_key(start, provider, mode
 
     assert "SECRET" not in search(service, model, root)
     assert {(c.path, c.credential) for c in provider.inferences()} == {
-        ("/listed/v1/chat/completions", "listed-SECRET")
+        ("/listed/v1/chat/completions", KEY)
     }
 
 
-def test_turns_share_one_fetch_of_the_catalog(start, provider):
+def test_later_turns_do_not_wait_for_the_catalog_or_the_settings(start, provider, home):
+    provider.sign_in(home / "auth.json", timedelta(hours=1))
     service = start()
+    succeeded(service.Run(prompt="Go", **CONFINED))
+    assert {"/xai/v1/models", "/xai/v1/settings"} <= {call.path for call in provider.calls}
 
-    for _ in range(3):
-        succeeded(service.Run(prompt="Go", **CONFINED))
+    provider.catalog = [{"id": "newer"}]
+    provider.calls.clear()
+    succeeded(service.Run(prompt="Go", model="scripted", **CONFINED))
 
-    assert [call.path for call in provider.calls].count("/xai/v1/models") == 1
+    assert "/xai/v1/models" not in [call.path for call in provider.calls]
+    assert provider.calls[0].path != "/xai/v1/settings"
 
 
 @pytest.mark.parametrize("variable", ["GROK_EXTRA_CA_BUNDLE", "SSL_CERT_FILE", "NO_SUCH_BUNDLE"])
@@ -262,9 +271,8 @@ def test_a_models_certificate_is_checked_against_the_operators_roots(
         secure.use_tls(root / "model.pem", root / "model.key")
         threading.Thread(target=secure.serve_forever, args=[0.01], daemon=True).start()
         provider.catalog = [{"id": "scripted", "base_url": f"https://127.0.0.1:{secure.port}/a/v1"}]
-        no_retries = {"GROK_MAX_RETRIES": "0", "GROK_TURN_TRANSIENT_RETRY": "0"}
 
-        turn = start({variable: str(root / "ca.pem"), **no_retries}).Run(prompt="Go", **CONFINED)
+        turn = start({variable: str(root / "ca.pem")}).Run(prompt="Go", **CONFINED)
         secure.shutdown()
 
     if variable == "NO_SUCH_BUNDLE":

@@ -195,7 +195,9 @@ def test_with_no_network_only_the_model_is_reached(start, run, internet):
 
 
 def test_the_hosts_network_is_unfiltered_and_the_key_stays_outside(start, run):
-    command = get("private.test", "127.0.0.1:8080") + "\ncat /proc/*/environ 2>&- | grep -c test-ke[y]"
+    command = (
+        get("private.test", "127.0.0.1:8080") + "\ncat /proc/*/environ 2>&- | grep -c test-ke[y]"
+    )
 
     text, events = run(start(), command, mode="NETWORK_MODE_HOST")
 
@@ -438,7 +440,11 @@ def test_a_restart_cuts_no_model_call(start, model, go_away):
 
     turn = succeeded(service.Wait(session_id="s"))
     assert turn.result.split() == [str(i) for i in range(40)]
-    assert (len(model.requests()), turn.usage.total_tokens, turn.usage.incomplete) == (1, 1240, False)
+    assert (len(model.requests()), turn.usage.total_tokens, turn.usage.incomplete) == (
+        1,
+        1240,
+        False,
+    )
 
 
 @pytest.mark.parametrize("entry", ["https://a.test", "*", "a.test:0", "localhost", "10.0.0.0/33"])

@@ -10,5 +10,5 @@ def make_certificate(directory: Path, name: str, issuer: str | None = None) -> N
     command += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
     if issuer:
         command += f" -CA {issuer}.pem -CAkey {issuer}.key -addext subjectAltName=IP:127.0.0.1"
-        command += f",DNS:{name}.test"
+        command += f",DNS:{name}.test -addext basicConstraints=CA:FALSE"
     subprocess.run(command.split(), cwd=directory, check=True, capture_output=True)

@@ -38,6 +38,7 @@ class Handler(BaseHTTPRequestHandler):
         reply = reply_to(request, {"authorization": self.headers["Authorization"]})
         self.send_response(200 if reply else 202)
         self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply.encode())
 

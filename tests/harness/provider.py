@@ -112,6 +112,8 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(401, {"error": "that credential is not valid"})
         elif path == "/models" and provider.catalog is not None:
             self.reply(200, {"data": provider.catalog})
+        elif path == "/settings":
+            self.reply(200, {"allow_access": True})
         else:
             self.relay(f"/{provider.model.name}/v1{path}", body)
 

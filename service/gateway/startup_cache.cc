@@ -1,4 +1,4 @@
-#include "service/gateway/catalog_cache.h"
+#include "service/gateway/startup_cache.h"
 
 #include <sys/stat.h>
 
@@ -22,12 +22,11 @@ std::string Fingerprint(absl::string_view text) {
 
 }  // namespace
 
-CatalogCache::CatalogCache(const Path& folder, absl::string_view url,
+StartupCache::StartupCache(const Path& folder, absl::string_view url,
                            absl::string_view secret)
-    : file_(folder / ("models-" + Fingerprint(url))),
-      owner_(Fingerprint(secret)) {}
+    : file_(folder / Fingerprint(url)), owner_(Fingerprint(secret)) {}
 
-std::optional<Catalog> CatalogCache::Find() const {
+std::optional<Document> StartupCache::Find() const {
   struct stat file{};
   if (stat(file_.c_str(), &file) != 0) return std::nullopt;
   const time_t age = std::time(nullptr) - file.st_mtime;
@@ -35,12 +34,12 @@ std::optional<Catalog> CatalogCache::Find() const {
   const std::vector<std::string> parts =
       absl::StrSplit(ReadFile(file_).value_or(""), absl::MaxSplits('\n', 2));
   if (parts.size() != 3 || parts[0] != owner_) return std::nullopt;
-  return Catalog{parts[1], parts[2]};
+  return Document{parts[1], parts[2]};
 }
 
-void CatalogCache::Save(const Catalog& catalog) const {
+void StartupCache::Save(const Document& document) const {
   WriteUnsyncedFile(
-      file_, absl::StrCat(owner_, "\n", catalog.etag, "\n", catalog.json))
+      file_, absl::StrCat(owner_, "\n", document.etag, "\n", document.json))
       .IgnoreError();
 }
 
