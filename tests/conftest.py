@@ -8,7 +8,7 @@ import pytest
 from harness import api
 from harness.client import Client
 from harness.model import Model, ModelServer
-from harness.paths import REAL_CLI, STAND_IN
+from harness.paths import MCP_SERVER, REAL_CLI, STAND_IN
 from harness.postgres import Postgres
 from harness.service import Service
 
@@ -92,7 +92,7 @@ def launch_real(launch, model, root, request):
     """Starts a service with the real CLI and the scripted `model`. Its turns are confined, as by
     default, unless the test is marked `full_access`."""
     assert REAL_CLI.exists(), f"{REAL_CLI} is missing; tests/run.sh installs it"
-    usual = {"grok": REAL_CLI}
+    usual = {"grok": REAL_CLI, "sandbox_read": MCP_SERVER}
     if request.node.get_closest_marker("full_access"):
         usual["default_access"] = "full"
     return lambda **flags: launch(model.environment(root / "home"), **usual | flags)

@@ -16,9 +16,14 @@
 #include "service/grok/options.h"
 #include "service/grok/schema.h"
 #include "service/process/supervisor.h"
+#include "service/sandbox/policy.h"
 
 namespace grokd::grok {
 namespace {
+
+constexpr const char* kMcpInSandbox =
+    "; in the sandbox, a server's files outside cwd need --sandbox_read, and a "
+    "private address needs network.allowed_hosts";
 
 constexpr size_t kMaxErrorBytes = 16 << 10;
 
@@ -167,8 +172,10 @@ Ending CheckSuccess(const terms::TurnSpec& spec, const Structured& structured,
   }
   for (const auto& [name, why] : transcript->failed_mcp_servers) {
     if (!spec.mcp_servers().contains(name)) continue;
-    return Failure(v1::ERROR_KIND_INVALID_REQUEST,
-                   absl::StrCat("the MCP server ", name, " failed: ", why));
+    return Failure(
+        v1::ERROR_KIND_INVALID_REQUEST,
+        absl::StrCat("the MCP server ", name, " failed: ", why,
+                     sandbox::IsConfined(spec.access()) ? kMcpInSandbox : ""));
   }
   if (transcript->ends_in_tool_calls && structured.json.empty()) {
     return Failure(v1::ERROR_KIND_NO_ANSWER,

@@ -13,6 +13,9 @@ from harness.client import refused
 from harness.model import shell, tool
 from harness.paths import BUILD, NPM_LAUNCHER, REAL_CLI, STAND_IN
 
+# So that a test of confinement fails if the access that it names is lost.
+pytestmark = pytest.mark.full_access
+
 READ_ONLY, WORKSPACE = "ACCESS_READ_ONLY", "ACCESS_WORKSPACE"
 CLIS = pytest.mark.parametrize("grok", [REAL_CLI, NPM_LAUNCHER], ids=["native", "npm launcher"])
 

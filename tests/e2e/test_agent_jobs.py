@@ -15,6 +15,8 @@ from harness.service import eventually
 
 # What is set for the CLI, for the agent's grokctl, and by bash for itself.
 OF_THE_TURN = "GROKD_.*|GROK_CONFIG|GROK_SESSION_ID|PATH|SHLVL|_"
+# Each sandbox has its own gateway, and only the CLI's has the CLI's settings.
+OF_THE_SANDBOX = "GROK_.*|XAI_.*|.*_proxy|.*_PROXY"
 # With these the CLI forces colours and progress bars, which a job does not get.
 DECORATION = (
     "TERM|COLORTERM|FORCE_COLOR|CLICOLOR(_FORCE)?|CARGO_TERM_PROGRESS_.*|NPM_CONFIG_PROGRESS"
@@ -105,16 +107,18 @@ def test_a_confined_agent_gets_a_quick_result_and_discovers_the_api(real, model,
 
 
 @pytest.mark.parametrize("policy", ["", '[shell_environment_policy]\nset={A="b", PAGER="less"}\n'])
-def test_a_job_has_the_environment_of_the_agents_shell(launch, model, root, work, policy):
+@pytest.mark.parametrize("access", ["full", "workspace"])
+def test_a_job_has_the_environment_of_the_agents_shell(launch, model, root, work, policy, access):
     environment = model.environment(root / "home") | {"GIT_EDITOR": "vi", "TERM": "xterm"}
     with (Path(environment["GROK_HOME"]) / "config.toml").open("a") as config:
         config.write(f"\n{policy}")
-    real = launch(environment, grok=REAL_CLI)
+    real = launch(environment, grok=REAL_CLI, default_access=access)
     run_tools(real, model, shell("env -0 > shell; grokctl job run 'env -0 > job'"), cwd=str(work))
 
     def variables(file):
         pairs = (entry.split("=", 1) for entry in (work / file).read_text().split("\0") if entry)
-        return dict(pair for pair in pairs if not re.fullmatch(OF_THE_TURN, pair[0]))
+        own = OF_THE_TURN if access == "full" else f"{OF_THE_TURN}|{OF_THE_SANDBOX}"
+        return dict(pair for pair in pairs if not re.fullmatch(own, pair[0]))
 
     differences = variables("job").items() ^ variables("shell").items()
     assert [pair for pair in differences if not re.fullmatch(DECORATION, pair[0])] == []

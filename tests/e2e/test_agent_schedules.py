@@ -92,6 +92,7 @@ def test_a_later_turn_with_less_cannot_use_an_earlier_turns_task(agent):
         later.UpdateSchedule(schedule={"schedule_id": task.schedule_id, "prompt": "other"})
 
 
+@pytest.mark.full_access
 def test_a_confined_agents_task_is_confined_to_its_directory(real, model, work):
     (work / "inner").mkdir()
     steps = [
@@ -102,7 +103,7 @@ def test_a_confined_agents_task_is_confined_to_its_directory(real, model, work):
         real, model, *steps, cwd=str(work), access="ACCESS_WORKSPACE"
     )
     assert not kept.failed, kept.output
-    assert "access would give" in wider.output and "cwd would give" in elsewhere.output
+    assert "access would allow more" in wider.output and "cwd would allow more" in elsewhere.output
     [task] = real.ListSchedules().schedules
     assert task.options.access == api.ACCESS_WORKSPACE
 

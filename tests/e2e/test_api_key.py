@@ -50,6 +50,11 @@ class RelayHandler(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.fixture(params=["full", "workspace"])
+def access(request):
+    return request.param
+
+
 @pytest.fixture
 def relay(model_server):
     with Relay(model_server.port) as server:
@@ -69,19 +74,19 @@ def environment(model, relay, root):
     return variables
 
 
-def test_with_no_key_file_the_cli_uses_its_sign_in(launch, environment, relay):
-    succeeded(launch(environment, grok=REAL_CLI).Run(prompt="Hello"))
+def test_with_no_key_file_the_cli_uses_its_sign_in(launch, access, environment, relay):
+    succeeded(launch(environment, grok=REAL_CLI, default_access=access).Run(prompt="Hello"))
 
     assert "personal-token" in relay.credentials
 
 
 # A warm CLI that has rules gets a home of its own.
-@pytest.mark.parametrize(
-    "fields", [{}, {"deny": ["Bash(rm *)"]}, {"access": "ACCESS_WORKSPACE"}], ids=str
-)
-def test_a_key_file_wins_over_a_sign_in_and_leaves_it(launch, environment, relay, root, fields):
+@pytest.mark.parametrize("fields", [{}, {"deny": ["Bash(rm *)"]}], ids=str)
+def test_a_key_file_wins_over_a_sign_in_and_leaves_it(
+    launch, access, environment, relay, root, fields
+):
     saved = (root / "home/.grok/auth.json").read_text()
-    service = launch(environment, grok=REAL_CLI, api_key_file=root / "key")
+    service = launch(environment, grok=REAL_CLI, default_access=access, api_key_file=root / "key")
 
     succeeded(service.Run(prompt="Hello", session_id="s", **fields))
     service.ForkSession(session_id="s")
@@ -92,7 +97,9 @@ def test_a_key_file_wins_over_a_sign_in_and_leaves_it(launch, environment, relay
 
 
 @pytest.mark.parametrize("source", ["GROK_AUTH", "GROK_AUTH_PATH", "command", "config"])
-def test_a_key_file_wins_over_other_sources_of_a_sign_in(launch, environment, relay, root, source):
+def test_a_key_file_wins_over_other_sources_of_a_sign_in(
+    launch, access, environment, relay, root, source
+):
     command = "echo personal-token"
     environment |= {
         "GROK_AUTH": {source: json.dumps(SIGN_IN)},
@@ -102,7 +109,7 @@ def test_a_key_file_wins_over_other_sources_of_a_sign_in(launch, environment, re
     }[source]
     if source == "config":
         (root / "home/.grok/config.toml").write_text(f'[auth]\nauth_provider_command = "{command}"')
-    service = launch(environment, grok=REAL_CLI, api_key_file=root / "key")
+    service = launch(environment, grok=REAL_CLI, default_access=access, api_key_file=root / "key")
 
     for _ in range(2):
         succeeded(service.Run(prompt="Hello"))

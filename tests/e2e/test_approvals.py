@@ -1,7 +1,6 @@
 """Asking before a tool runs, with the real CLI."""
 
 import json
-import sys
 
 import pytest
 from grpc import StatusCode
@@ -103,7 +102,7 @@ def test_allowing_for_the_session_lasts_and_covers_no_other_command_or_session(r
     ],
 )
 def test_a_grant_covers_what_it_shows_and_no_more(real, ask, work, grant, seen, covered, other):
-    server = {"command": sys.executable, "args": [str(MCP_SERVER)]}
+    server = {"command": "python3", "args": [str(MCP_SERVER)]}
     approval = ask(seen, covered, other, mcp_servers={"db": server, "db2": server})
     assert approval.grant == grant.format(work)
 
@@ -116,7 +115,7 @@ def test_a_grant_covers_what_it_shows_and_no_more(real, ask, work, grant, seen, 
 
 
 def test_an_mcp_call_is_asked_about_by_its_tools_name_and_arguments(real, ask):
-    server = {"command": sys.executable, "args": [str(MCP_SERVER)]}
+    server = {"command": "python3", "args": [str(MCP_SERVER)]}
     arguments = {"row": 2, "tool_name": "db__other"}
 
     approval = ask(

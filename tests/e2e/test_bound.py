@@ -13,6 +13,9 @@ from harness.jobs import background, until
 from harness.model import answer, shell
 from harness.service import eventually
 
+# So that a test of confinement fails if the access that it names is lost.
+pytestmark = pytest.mark.full_access
+
 REMOVE = shell("rm victim")
 LOOK = shell("ls")
 # It is an answer to any turn, and a checkpoint to a goal's.

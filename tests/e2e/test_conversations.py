@@ -135,7 +135,7 @@ def test_a_damaged_summary_is_rebuilt_from_the_history(real, model, root, damage
 
 def test_a_summary_that_is_damaged_under_a_warm_cli_loses_nothing(real, model, root):
     thread = real.Run(prompt="My name is Ada", session_id="s").grok_thread_id
-    empty(next(root.glob(f"home/.grok/sessions/*/{thread}")), "summary.json")
+    empty(next(root.glob(f"home/.grok/grokd/{thread}/*/{thread}")), "summary.json")
 
     succeeded(real.Run(prompt="I live in Leeds", session_id="s"))
     real.restart()

@@ -11,7 +11,7 @@ from harness.agent import succeeded
 from harness.model import answer, tool
 from harness.service import eventually
 
-pytestmark = pytest.mark.usefixtures("both_ways")
+pytestmark = [pytest.mark.usefixtures("both_ways"), pytest.mark.full_access]
 
 FULL, CONFINED = "ACCESS_FULL", "ACCESS_WORKSPACE"
 

@@ -91,7 +91,7 @@ def test_a_turn_that_ended_meanwhile_is_collected(real, model, work, go_away, ro
 
     go_away(real)
     (work / "gate").touch()
-    history = "home/.grok/sessions/*/*/chat_history.jsonl"
+    history = "home/.grok/**/chat_history.jsonl"
     eventually(lambda: any("Done." in file.read_text() for file in root.glob(history)))
     real.start()
 

@@ -3,8 +3,8 @@
 import base64
 import json
 import struct
-import sys
 import zlib
+from urllib.parse import urlsplit
 
 import pytest
 from grpc import StatusCode
@@ -17,7 +17,7 @@ from harness.model import answer, shell, text_of, tool
 from harness.paths import MCP_SERVER
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-PROBE = {"command": sys.executable, "args": [str(MCP_SERVER)]}
+PROBE = {"command": "python3", "args": [str(MCP_SERVER)]}
 USE_PROBE = [
     tool("search_tool", query="report"),
     tool("use_tool", tool_name="probe__report", tool_input={}),
@@ -137,7 +137,6 @@ def test_deny_wins_over_approval(real, model, work):
 def test_an_mcp_server_gets_its_settings_and_not_the_key(real, model, root, access):
     text = 'a "b": #c\n---\n<é😀> \u2028 \x7f \x85 \x9f \ufeff \uffff'
     probe = {**PROBE, "args": ["-c", MCP_SERVER.read_text(), text], "env": {"SETTING": text}}
-    probe["command"] = "python3"
     real.Run(prompt="An earlier turn, with no server", session_id="s", access=access)
 
     run_tools(real, model, *USE_PROBE, session_id="s", mcp_servers={"probe": probe})
@@ -152,7 +151,14 @@ def test_an_mcp_server_gets_its_settings_and_not_the_key(real, model, root, acce
 def test_an_mcp_server_over_http_gets_its_headers(real, model):
     with serve_over_http() as url:
         probe = {"url": url, "headers": {"Authorization": 'Bearer a: "b" #c'}}
-        run_tools(real, model, *USE_PROBE, mcp_servers={"probe": probe})
+        model.script(*USE_PROBE, answer("Done."))
+        blocked = real.Run(prompt="Go", mcp_servers={"probe": probe})
+        assert (
+            "--sandbox_read" in blocked.error.message and "allowed_hosts" in blocked.error.message
+        )
+
+        network = {"allowed_hosts": [urlsplit(url).netloc]}
+        run_tools(real, model, *USE_PROBE, mcp_servers={"probe": probe}, network=network)
 
     report = json.loads(text_of(model.requests()[-1]["messages"][-1]))
     assert report == {"authorization": 'Bearer a: "b" #c'}

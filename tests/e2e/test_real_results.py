@@ -1,7 +1,6 @@
 """Results, errors and events where the real CLI's own account is wrong or partial."""
 
 import json
-import sys
 
 import pytest
 
@@ -131,7 +130,7 @@ def test_an_answer_in_a_fence_is_judged_as_the_cli_judges_a_plain_one(real, mode
 
 @pytest.mark.usefixtures("both_models")
 def test_an_mcp_call_has_its_tools_name_arguments_and_output(real, model):
-    probe = {"command": sys.executable, "args": [str(MCP_SERVER), "marker"]}
+    probe = {"command": "python3", "args": [str(MCP_SERVER), "marker"]}
 
     found, called = run_tools(
         real,

@@ -8,6 +8,8 @@ from harness.client import refused
 from harness.model import shell
 from harness.service import refusal_to_start
 
+pytestmark = pytest.mark.full_access
+
 
 @pytest.mark.usefixtures("both_ways")
 def test_a_tool_shell_has_the_users_environment_less_the_secrets(real, model, root):

@@ -74,7 +74,7 @@ def test_run_returns_the_wake_up_that_has_the_commands_result(real, model, work)
 
     turn = succeeded(real.Run(prompt="Go", session_id="s", cwd=str(work)))
 
-    assert (turn.number, turn.result) == (2, "It FAILED.")
+    assert (turn.turn, turn.result) == (2, "It FAILED.")
     assert list(turn.woken_by) == [job.job_id for job in jobs(real)]
     assert (work / "built").read_text() == "ok\n"
 
@@ -88,7 +88,7 @@ def test_a_forgotten_server_and_watcher_do_not_hold_run(launch_real, model, work
 
     turn = succeeded(real.Run(prompt="Go", session_id="s", cwd=str(work), access=access))
 
-    assert (turn.number, turn.result) == (1, "Serving.")
+    assert (turn.turn, turn.result) == (1, "Serving.")
     assert [job.state for job in jobs(real)] == [api.JOB_STATE_CANCELLED] * 2
     assert all(any(command in message for message in killed(real)) for command in commands)
     eventually(lambda: processes_in(work) == [])

@@ -1,7 +1,6 @@
 """A session's terms, its rules, and the administrator's, with the real CLI."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,7 @@ from harness.model import answer, shell, tool
 from harness.paths import MCP_SERVER, REAL_CLI
 from harness.service import Service
 
-SERVERS = {"db": {"command": sys.executable, "args": [str(MCP_SERVER)]}}
+SERVERS = {"db": {"command": "python3", "args": [str(MCP_SERVER)]}}
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def administered(root, model, database):
         for name, text in files.items():
             (root / "etc" / name).write_text(text)
         environment |= model.environment(root / "home")
-        service = Service(root, environment, grok=REAL_CLI, **database)
+        service = Service(root, environment, grok=REAL_CLI, pass_env="CORP_*,SHOWN", **database)
         entries = [str(entry) for entry in Path("/etc").iterdir() if entry.name != "grok"]
         service.within = [
             *("bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/etc"),
@@ -119,6 +118,7 @@ def test_a_rule_binds_every_way_to_run_a_command(real, model, work, victim, acce
 
 
 @pytest.mark.usefixtures("both_ways")
+@pytest.mark.full_access
 def test_a_rule_on_files_binds_reads_searches_and_jobs(real, model, root, work, victim):
     (root / "home/key").write_text("private\n")
     steps = [
@@ -132,6 +132,18 @@ def test_a_rule_on_files_binds_reads_searches_and_jobs(real, model, root, work, 
 
     assert len(calls) == len(steps)
     assert "private" not in model.heard()
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_a_tilde_in_a_confined_turns_rule_is_the_users_home(real, model, root):
+    project = root / "home/project"
+    project.mkdir()
+    (project / "key").write_text("hunter2\n")
+    steps = [tool("read_file", target_file="key"), shell("grokctl job run -- cat key")]
+
+    run_tools(real, model, *steps, cwd=str(project), deny=["Read(~/project/key)"])
+
+    assert "hunter2" not in model.heard()
 
 
 @pytest.mark.usefixtures("both_ways")
@@ -154,6 +166,7 @@ def test_rules_add_to_the_users_and_reach_no_other_session(
     assert not victim.exists() and not (work / "made").exists()
 
 
+@pytest.mark.full_access
 def test_what_a_warm_cli_with_rules_saves_in_its_home_is_kept(real, model, grok_home):
     (grok_home / "saved.json").write_text("old")
     save = shell("cd $GROK_HOME && echo new > next && mv next saved.json")
@@ -207,12 +220,15 @@ def test_an_ask_rule_of_the_user_does_not_hold_up_a_turn_that_approves_all(
 
 @pytest.mark.usefixtures("both_ways")
 @pytest.mark.parametrize("file", ["managed_config.toml", "requirements.toml"])
-def test_variables_that_the_administrator_hides_stay_hidden(administered, model, work, file):
+@pytest.mark.parametrize("access", ["ACCESS_FULL", "ACCESS_WORKSPACE"])
+def test_variables_that_the_administrator_hides_stay_hidden(
+    administered, model, work, file, access
+):
     policy = '[shell_environment_policy]\nexclude = ["CORP_*"]\n'
     real = administered({file: policy}, CORP_PASSWORD="hunter2", SHOWN="yes")
 
-    (call,) = run_tools(real, model, shell("env"), cwd=str(work))
-    job = real.StartJob(command="env", cwd=str(work)).job
+    (call,) = run_tools(real, model, shell("env"), cwd=str(work), access=access)
+    job = real.StartJob(command="env", cwd=str(work), access=access).job
 
     for text in (call.output, output(real, job.job_id).decode()):
         assert "SHOWN=yes" in text

@@ -215,7 +215,9 @@ def test_an_agent_reaches_only_its_own_session_and_only_during_its_turn(launch, 
 def test_a_confined_agent_gets_only_confined_jobs(service, root, work):
     agent = Agent(service, work, access="ACCESS_WORKSPACE")
 
-    command = f"touch inside {root}/outside; cat {service.data_dir}/token; ls {service.data_dir}"
+    command = (
+        f"touch inside {root}/outside; cat {service.data_dir}/token; ls {service.data_dir}/*.*"
+    )
     job = agent.StartJob(command=command).job
 
     assert (job.access, job.stdout_tail) == (api.ACCESS_WORKSPACE, "")

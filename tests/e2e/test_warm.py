@@ -25,10 +25,12 @@ def warm(real, work):
 
 
 def pid_of_cli(service):
-    """The first child of the only relay."""
+    """The only relay's descendant that is the CLI."""
     [pid_file] = service.data_dir.glob("relays/*/pid")
-    keeper = int(pid_file.read_text())
-    return int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()[0])
+    pids = [int(pid_file.read_text())]
+    while Path(f"/proc/{(pid := pids.pop(0))}/comm").read_text() != "grok\n":
+        pids += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+    return pid
 
 
 def launches(service, session_id="s"):
@@ -79,7 +81,7 @@ def test_a_session_moves_between_warm_and_headless_with_its_history(real, model,
     for n, keep_warm in enumerate(["600s", "600s", "0s", "600s", "0s"]):
         model.script(answer(f"answer {n}"))
         assert warm(prompt=f"prompt {n}", keep_warm=keep_warm).result == f"answer {n}"
-        assert len(processes_in(work)) == is_warm(real) == (keep_warm != "0s")
+        assert processes_in(work).count("grok") == is_warm(real) == (keep_warm != "0s")
 
     assert all(f"prompt {n}" in model.heard() and f"answer {n}" in model.heard() for n in range(4))
     assert model.heard().count("<runtime_context>") == 1
@@ -112,7 +114,7 @@ def test_the_process_that_has_been_idle_longest_goes_first(launch_real, work):
         succeeded(service.Run(prompt="Go", session_id=name, cwd=str(work), keep_warm="600s"))
 
     assert [is_warm(service, name) for name in "abc"] == [True, False, True]
-    eventually(lambda: len(processes_in(work)) == 2)
+    eventually(lambda: processes_in(work).count("grok") == 2)
 
 
 def test_a_process_that_died_is_replaced(real, model, warm):
@@ -151,7 +153,15 @@ def test_stop_kills_a_process_that_does_not_answer(real, model, work):
     assert processes_in(work) == [] and not is_warm(real)
 
 
-@pytest.mark.parametrize("change", [{"model": "scripted-b"}, {"access": "ACCESS_WORKSPACE"}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model": "scripted-b"},
+        {"access": "ACCESS_FULL"},
+        {"limits": {"processes": 99}},
+        {"network": {"mode": "NETWORK_MODE_NONE"}},
+    ],
+)
 def test_a_change_of_terms_gets_another_process(real, model, warm, change):
     warm(prompt="My name is Ada")
     warm(**change)
