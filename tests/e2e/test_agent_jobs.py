@@ -14,7 +14,7 @@ from harness.paths import REAL_CLI
 from harness.service import eventually
 
 # What is set for the CLI, for the agent's grokctl, and by bash for itself.
-OF_THE_TURN = "GROKD_.*|GROK_CONFIG|GROK_SESSION_ID|PATH|SHLVL|_"
+OF_THE_TURN = "GROKD_.*|GROK_(AUTO_WAKE|CONFIG|SESSION_ID|SHELL)|PATH|SHLVL|_"
 # Each sandbox has its own gateway, and only the CLI's has the CLI's settings.
 OF_THE_SANDBOX = "GROK_.*|XAI_.*|.*_proxy|.*_PROXY"
 # With these the CLI forces colours and progress bars, which a job does not get.
