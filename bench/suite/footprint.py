@@ -62,7 +62,8 @@ def memory(rig: Rig) -> Iterator[Row]:
 def disk(rig: Rig) -> Iterator[Row]:
     model_server = ModelServer()
     model = Model(model_server)
-    text = rig.directory / "text"
+    text = rig.directory / rig.new_name() / "text"
+    text.parent.mkdir()
     text.write_text("".join(rig.text.splitlines(keepends=True)[: 1000 if rig.is_quick else 3000]))
     printing = f'while IFS= read -r line; do echo "$line"; sleep 0.002; done < {text}'
     model.script(shell(printing), answer("Printed."))
@@ -71,7 +72,7 @@ def disk(rig: Rig) -> Iterator[Row]:
             database = service.data_dir / "grokd.db"
             service.restart()
             empty = database.stat().st_size
-            turn = service.Run(prompt="Print the file")
+            turn = service.Run(prompt="Print the file", cwd=str(text.parent))
             check("the state", turn.state, api.TURN_STATE_SUCCEEDED)
             raw = sum(
                 len(event.raw.encode()) + 1

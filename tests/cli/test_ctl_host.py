@@ -121,7 +121,7 @@ def test_the_key_is_kept_privately_and_other_secrets_are_not_kept(bare, home, un
     saved = home / ".local/state/grokd/environment"
     assert saved.stat().st_mode & 0o777 == 0o600
     assert "t-456" not in saved.read_text()
-    bare.ok("run", 'echo "$XAI_API_KEY $OTHER$ODD" > seen; end')
+    bare.ok("run", "--access=full", 'echo "$XAI_API_KEY $OTHER$ODD" > seen; end')
     assert (bare.cwd / "seen").read_text() == f"k-123 {odd}\n"
 
 

@@ -121,7 +121,8 @@ def test_every_field_of_a_request_has_a_flag(ctl, recorder, work):
         --trust-folder -t 1h30m --idle-timeout 2min --max-steps 3 --token-budget 5000000000
         --rules r --image a.png --schema {"b":1,"a":2} --mcp mcp.json --allow-slash-command
         --no-runtime-context -l k=v=w --if-busy interrupt --request-id id
-        --agent critic --keep-warm 10m --ask --approval-timeout 1m --host h --reset-terms"""
+        --agent critic --keep-warm 10m --ask --approval-timeout 1m --host h --reset-terms
+        --network none --max-processes 9 -e A=b --secret B=@mcp.json"""
     ctl.ok("start", "--address", recorder.address, *flags.split(), "p")
 
     [request] = recorder.starts

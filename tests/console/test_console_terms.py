@@ -71,6 +71,7 @@ def test_a_deny_rule_from_the_api_blocks_a_follow_up(real, model, new_tab, work,
     assert (work / "victim").exists() and (work / "allowed").exists()
 
 
+@pytest.mark.full_access
 def test_a_session_asks_until_the_person_says_otherwise(real, model, new_tab, work):
     terms = {"ask_approval": True, "approval_timeout": "120s", "deny": ["Bash(rm *)"]}
     real.Run(prompt="Go", session_id="s", cwd=str(work), **terms)
@@ -98,6 +99,14 @@ def test_a_session_asks_until_the_person_says_otherwise(real, model, new_tab, wo
     after = terms_of(real)
     assert after.ask_approval and after.access == api.ACCESS_READ_ONLY
     assert after.deny == before.deny
+
+
+def test_a_new_session_has_the_services_default_access(real, new_tab):
+    tab = new_tab(real).sign_in().open("sessions")
+    tab.page.get_by_role("button", name="New session").click()
+    tab.page.get_by_role("dialog").get_by_label("Prompt").fill("Go")
+    tab.page.get_by_role("dialog").get_by_role("button", name="Start").click()
+    expect(tab.fact("Access")).to_have_text("Workspace")
 
 
 def test_the_network_limits_and_variables_are_shown(service, tab):
