@@ -1,0 +1,41 @@
+// The supervisor's part in calls on files.
+//
+// Landlock decides what can be opened. The supervisor only adds what no rule
+// can say: the sandbox's own part of /proc, /dev/pts and /dev/shm, files that
+// are replaced, and the listing of split directories. It also makes each change
+// to a file's mode, owner, times, size or attributes, which Landlock would
+// allow on any file.
+
+#ifndef SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
+#define SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
+
+#include <string>
+
+#include "service/base/fd.h"
+#include "service/sandbox/landlock/call.h"
+#include "service/sandbox/landlock/view.h"
+
+namespace grokd::sandbox::landlock {
+
+class FileCalls {
+ public:
+  FileCalls(const View& view, const Fd& temporary)
+      : view_(view), temporary_(temporary) {}
+
+  // Returns false, with no answer, if the call is of another kind.
+  bool Answer(const Call& call) const;
+
+ private:
+  void Open(const Call& call, int directory, int path_index) const;
+  void Read(const Call& call, const Fd& file, int flags) const;
+  void Link(const Call& call, int from_index, int to_index) const;
+  void Unlink(const Call& call, int path_index) const;
+  bool AnswerChange(const Call& call) const;
+
+  const View& view_;
+  const Fd& temporary_;
+};
+
+}  // namespace grokd::sandbox::landlock
+
+#endif  // SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
