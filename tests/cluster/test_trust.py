@@ -128,13 +128,13 @@ def test_the_password_reaches_no_log_command_line_turn_or_job(hosts, postgres, r
 
 
 def test_a_confined_turn_cannot_read_the_files_that_hold_the_password(hosts, work):
-    # A confined turn sees no /tmp, so the files would be hidden there whatever they were.
+    # Not in /tmp, of which a confined turn has its own.
     with tempfile.TemporaryDirectory(dir=BUILD) as directory:
         files = [Path(directory) / name for name in ("url", "pgpass", "other")]
         for file, text in zip(files, [hosts.url, "# secret", "visible"], strict=True):
             file.write_text(text)
         hosts.environment["PGPASSFILE"] = str(files[1])
-        a = hosts.add("a", database=None, database_file=files[0])
+        a = hosts.add("a", database=None, database_file=files[0], sandbox_read=directory)
         prompt = f'say "$(cat {" ".join(map(str, files))})"; end'
 
         turn = a.Run(prompt=prompt, cwd=str(work), access="ACCESS_WORKSPACE")

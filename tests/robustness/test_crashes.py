@@ -37,7 +37,7 @@ def recorder(request):
     flags = {"on_shutdown": None, "listen": "127.0.0.1:0", "max_jobs": 1000, "max_wake_chain": 1000}
     flags |= {"max_live_turns": 4, "max_warm_sessions": 3}
     if request.param == "real cli":
-        return RealWork(get("launch_real")(**flags), get("model"))
+        return RealWork(get("launch_real")(default_access="full", **flags), get("model"))
     if request.param == "postgres":
         flags["database"] = get("postgres").new_database()
     return MixedWork(get("launch_on_disk" if request.param == "faulty disk" else "launch")(**flags))
