@@ -7,7 +7,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,12 +130,16 @@ class Rig:
         return server.client("watch", self.gate, self.new_name(), turns, subscribers, prompt)
 
     @contextmanager
-    def grokd(self, environment: dict[str, str] | None = None, **flags: Any) -> Iterator[Service]:
+    def grokd(
+        self, environment: dict[str, str] | None = None, within: Sequence[str] = (), **flags: Any
+    ) -> Iterator[Service]:
         directory = self.directory / self.new_name()
         directory.mkdir()
         environment = environment or {"PATH": os.environ["PATH"], "HOME": str(directory)}
         usual = {"grok": EMITTER, "default_output_limit": "1T"}
-        service = Service(directory, environment, **(usual | flags)).start()
+        service = Service(directory, environment, **(usual | flags))
+        service.within = within
+        service.start()
         try:
             yield service
         finally:
