@@ -13,12 +13,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -38,38 +36,14 @@ namespace {
 constexpr int kMaxConnections = 512;
 constexpr int kFullRecheckMs = 20;
 
-struct Listener {
-  int fd = -1;
-  process::SocketAddress address{};
-};
+using process::Listener;
 
-// The first is the gateway's own port. Empty if the sandbox was never made.
-std::vector<Listener> ReceiveListeners() {
-  const Fd channel(process::kGatewayChannelFd);
-  alignas(cmsghdr)
-      std::array<char, CMSG_SPACE(process::kMaxListeners * sizeof(int))>
-          control{};
-  std::array<process::ListenerNote, process::kMaxListeners> notes;
-  iovec data{notes.data(), sizeof notes};
-  msghdr message{.msg_iov = &data,
-                 .msg_iovlen = 1,
-                 .msg_control = control.data(),
-                 .msg_controllen = control.size()};
-  if (recvmsg(channel.get(), &message, MSG_CMSG_CLOEXEC) <= 0) return {};
-  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return {};
-  std::vector<int> fds((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-  std::memcpy(fds.data(), CMSG_DATA(header), fds.size() * sizeof(int));
-  std::vector<Listener> listeners;
-  for (size_t i = 0; i < fds.size(); ++i) {
-    const auto& [address, is_unbound] = notes[i];
-    if (is_unbound) {
-      if (bind(fds[i], &address.any, sizeof address) != 0) continue;
-      listen(fds[i], SOMAXCONN);
-    }
-    listeners.push_back({fds[i], address});
-  }
-  return listeners;
+// One that could not be bound would always seem to have a connection waiting.
+bool IsUnbound(const Listener& listener) {
+  process::SocketAddress address{};
+  socklen_t size = sizeof address;
+  getsockname(listener.fd.get(), &address.any, &size);
+  return address.v4.sin_port == 0;
 }
 
 bool IsDatagramSocket(int socket) {
@@ -98,7 +72,8 @@ class Gateway {
     const Fd signals(signalfd(-1, &handled, SFD_CLOEXEC));
 
     std::vector<pollfd> watched = {{signals.get(), POLLIN}};
-    for (const Listener& each : listeners) watched.push_back({each.fd, POLLIN});
+    for (const Listener& each : listeners)
+      watched.push_back({each.fd.get(), POLLIN});
     while (true) {
       const bool is_full = connections_ >= kMaxConnections;
       const size_t count = is_full ? 1 : watched.size();
@@ -123,8 +98,9 @@ class Gateway {
   }
 
   void Accept(const Listener& listener, bool is_forwarded) {
-    if (IsDatagramSocket(listener.fd)) return ServeQuery(listener.fd);
-    Fd socket(accept4(listener.fd, nullptr, nullptr, SOCK_CLOEXEC));
+    if (IsDatagramSocket(listener.fd.get()))
+      return ServeQuery(listener.fd.get());
+    Fd socket(accept4(listener.fd.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket.valid()) {
       poll(nullptr, 0, kFullRecheckMs);  // Descriptors may have run out.
       return;
@@ -136,7 +112,7 @@ class Gateway {
       std::thread([this, &listener, is_forwarded,
                    socket = std::move(socket)]() mutable {
         if (is_forwarded) {
-          proxy_.ForwardPort(socket, listener.address.any);
+          proxy_.ForwardPort(socket, listener.note.address.any);
         } else {
           Serve(std::move(socket));
         }
@@ -181,7 +157,9 @@ int Main() {
     setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
   }
   curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::vector<Listener> listeners = ReceiveListeners();
+  std::vector<Listener> listeners = process::ReceiveListeners(0);
+  close(process::kGatewayChannelFd);
+  std::erase_if(listeners, IsUnbound);
   if (listeners.empty()) return 1;
   Gateway(*settings).Run(listeners);
 }

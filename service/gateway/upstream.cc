@@ -23,6 +23,7 @@ namespace {
 
 constexpr long kConnectSeconds = 30;
 constexpr long kBufferBytes = 512 << 10;
+constexpr size_t kBatchBytes = 256 << 10;
 constexpr int kPipeBytes = 1 << 20;
 constexpr size_t kMaxEditedBytes = 16 << 20;
 
@@ -132,17 +133,19 @@ struct Transfer {
   static size_t OnBody(char* bytes, size_t /*one*/, size_t size,
                        Transfer* self) {
     if (self->filter.watch_body) self->filter.watch_body({bytes, size});
-    if (!self->is_held) {
-      return self->client.WriteBody({bytes, size}) ? size : 0;
-    }
     self->body.append(bytes, size);
-    return self->body.size() <= kMaxEditedBytes ? size : 0;
+    if (self->is_held) return self->body.size() <= kMaxEditedBytes ? size : 0;
+    // libcurl hands over a large read in pieces, which are sent on together.
+    const bool may_be_more =
+        size == CURL_MAX_WRITE_SIZE && self->body.size() < kBatchBytes;
+    return may_be_more || self->Flush() ? size : 0;
   }
 
-  // It is called about once a second while nothing moves.
+  // It is called after each read, and about once a second while nothing moves.
   static int OnProgress(Transfer* self, curl_off_t /*to_receive*/,
                         curl_off_t received, curl_off_t /*to_send*/,
                         curl_off_t /*sent*/) {
+    if (!self->is_held && !self->Flush()) return 1;
     const bool is_still = std::exchange(self->received, received) == received;
     return is_still && self->client.HasHungUp() ? 1 : 0;
   }
@@ -151,6 +154,12 @@ struct Transfer {
     long code = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
     return static_cast<int>(code);
+  }
+
+  bool Flush() {
+    const bool is_sent = body.empty() || client.WriteBody(body);
+    body.clear();
+    return is_sent;
   }
 
   bool Begin() {
@@ -285,9 +294,9 @@ void Upstream::Forward(Client& client, Request request, const std::string& url,
   }
   if (transfer.is_held) {
     filter.edit_body(transfer.headers, transfer.body);
-    if (!transfer.Begin() || !client.WriteBody(transfer.body)) return;
+    if (!transfer.Begin()) return;
   }
-  if (client.has_begun_response()) client.EndResponse();
+  if (client.has_begun_response() && transfer.Flush()) client.EndResponse();
 }
 
 absl::StatusOr<int> Upstream::Connect(const Way& way) {

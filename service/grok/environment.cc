@@ -13,6 +13,7 @@
 #include "google/protobuf/util/json_util.h"
 #include "service/base/status_macros.h"
 #include "service/grok/config.h"
+#include "service/grok/options.h"
 #include "service/terms/rules.h"
 
 namespace grokd::grok {
@@ -188,7 +189,7 @@ absl::StatusOr<process::Environment> RunEnvironment(
   // No rule sees a search that the model's server makes. With that turned off,
   // the agent searches through a tool of the CLI, which rules do see.
   if (spec.access() == v1::ACCESS_READ_ONLY ||
-      terms::HasRuleFor(spec.deny(), terms::Rule::Tool::kWebSearch)) {
+      terms::HasRuleFor(DenyRules(spec), terms::Rule::Tool::kWebSearch)) {
     environment["GROK_BACKEND_SEARCH"] = std::string("0");
   }
 

@@ -13,6 +13,7 @@
 #include "service/base/times.h"
 #include "service/grok/environment.h"
 #include "service/grok/prompt.h"
+#include "service/sandbox/policy.h"
 #include "simdjson.h"
 
 namespace grokd::grok {
@@ -114,6 +115,16 @@ v1::LineFormat FormatOf(const terms::TurnSpec& spec) {
                          FromProto(spec.keep_warm()) > absl::ZeroDuration() ||
                          (!spec.agent().empty() && !spec.mcp_servers().empty());
   return needs_acp ? v1::LINE_FORMAT_ACP : v1::LINE_FORMAT_STREAMING_JSON;
+}
+
+terms::Rules DenyRules(const terms::TurnSpec& spec) {
+  terms::Rules rules = spec.deny();
+  const v1::NetworkMode mode = spec.network().mode();
+  if (sandbox::IsConfined(spec.access()) &&
+      (mode == v1::NETWORK_MODE_LISTED || mode == v1::NETWORK_MODE_NONE)) {
+    rules.Add(terms::ToString({terms::Rule::Tool::kWebSearch}));
+  }
+  return rules;
 }
 
 absl::StatusOr<std::vector<terms::Rule>> ExpandRules(

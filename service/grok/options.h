@@ -31,6 +31,10 @@ absl::Status CheckOptions(const terms::TurnSpec& spec);
 // Headless, unless the turn needs something that only ACP has.
 v1::LineFormat FormatOf(const terms::TurnSpec& spec);
 
+// The turn's `deny` rules. Where its network leaves out the web at large, they
+// cover searches too, which the model's server would make for it.
+terms::Rules DenyRules(const terms::TurnSpec& spec);
+
 // `rules` as the CLI must be given them. It does not expand "~", so a pattern
 // that begins with one is given both as it is and with `environment`'s HOME.
 absl::StatusOr<std::vector<terms::Rule>> ExpandRules(

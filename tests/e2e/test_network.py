@@ -26,7 +26,7 @@ from harness.internet import (
     join,
 )
 from harness.jobs import WAKE_UP, background, output, until
-from harness.model import answer, shell, tool
+from harness.model import RESPONSES_MODEL, answer, shell, tool
 from harness.paths import REAL_CLI
 from harness.service import Service, eventually
 
@@ -302,6 +302,18 @@ def test_web_fetch_goes_by_the_rules(start, model):
     assert not allowed.failed and f"at {PUBLIC}" in allowed.output
     assert denied.failed
     assert destinations(service.events("s", "network_refused")) == ["private.test:443"]
+
+
+@pytest.mark.usefixtures("both_ways")
+@pytest.mark.parametrize("mode", ["NETWORK_MODE_LISTED", "NETWORK_MODE_NONE"])
+def test_a_closed_network_lets_no_search_out(real, model, mode):
+    model.script(tool("web_search", query="the plans"), answer("Done."))
+
+    real.Run(prompt="Go", session_id="s", model=RESPONSES_MODEL, network={"mode": mode}, **CONFINED)
+
+    [call] = real.events("s", "tool_finished")
+    assert call.failed and len(model.requests()) == 2, call
+    assert {each["type"] for body in model.requests() for each in body["tools"]} == {"function"}
 
 
 @pytest.mark.usefixtures("both_ways")

@@ -186,6 +186,7 @@ def test_what_a_warm_cli_with_rules_saves_in_its_home_is_kept(real, model, grok_
         ({"deny": ["WebSearch"]}, set()),
         ({"deny": ["WebSearch(secret*)"]}, set()),
         ({"access": "ACCESS_READ_ONLY"}, set()),
+        ({"access": "ACCESS_WORKSPACE", "network": {"mode": "NETWORK_MODE_NONE"}}, set()),
     ],
 )
 def test_a_rule_stops_the_search_on_the_models_server(real, model, terms, searches):

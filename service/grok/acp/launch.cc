@@ -53,7 +53,7 @@ absl::StatusOr<ConfigAdditions> AdditionsFor(const RunContext& context) {
   const process::Environment& environment = context.installation.environment;
   ConfigAdditions additions;
   ASSIGN_OR_RETURN(additions.allow, ExpandRules(spec.allow(), environment));
-  ASSIGN_OR_RETURN(additions.deny, ExpandRules(spec.deny(), environment));
+  ASSIGN_OR_RETURN(additions.deny, ExpandRules(DenyRules(spec), environment));
   if (!spec.agent().starts_with('/')) additions.agent = spec.agent();
   if (spec.access() == v1::ACCESS_READ_ONLY && !CanUseProfile(spec)) {
     // The check of each call is a hook, and the CLI's hooks fail open.

@@ -211,7 +211,7 @@ absl::StatusOr<std::vector<std::string>> OptionFlags(
     add("--reasoning-effort=", EffortName(spec.reasoning_effort()));
   }
   ASSIGN_OR_RETURN(const auto allow, ExpandRules(spec.allow(), environment));
-  ASSIGN_OR_RETURN(const auto deny, ExpandRules(spec.deny(), environment));
+  ASSIGN_OR_RETURN(const auto deny, ExpandRules(DenyRules(spec), environment));
   for (const terms::Rule& rule : allow) add("--allow=", ToString(rule));
   for (const terms::Rule& rule : deny) add("--deny=", ToString(rule));
   if (spec.access() == v1::ACCESS_READ_ONLY) {

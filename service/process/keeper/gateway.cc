@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -27,8 +28,25 @@ namespace {
 
 constexpr int kCannotRun = 127;  // As a shell has it.
 
+// Binds what the sandbox could not, and lets its program start. The message
+// stays in the channel, for the gateway.
+void PrepareListeners(bool waits_for_use) {
+  const std::vector<Listener> listeners = ReceiveListeners(MSG_PEEK);
+  if (listeners.empty()) _exit(0);
+  std::vector<pollfd> watched;
+  for (const auto& [fd, note] : listeners) {
+    if (note.is_unbound) {
+      if (bind(fd.get(), &note.address.any, sizeof note.address) != 0) continue;
+      listen(fd.get(), SOMAXCONN);
+    }
+    watched.push_back({fd.get(), POLLIN});
+  }
+  send(kGatewayChannelFd, "", 1, MSG_NOSIGNAL);
+  if (waits_for_use) poll(watched.data(), watched.size(), -1);
+}
+
 [[noreturn]] void BecomeGateway(std::string program, const Fd& journal,
-                                const Fd& channel) {
+                                const Fd& channel, bool is_lazy) {
   sigset_t blocked;
   sigfillset(&blocked);
   sigdelset(&blocked, SIGTERM);
@@ -42,9 +60,14 @@ constexpr int kCannotRun = 127;  // As a shell has it.
   dup2(kGatewayFd, kGatewaySettingsFd);
   dup2(journal.get(), kGatewayJournalFd);
   dup2(channel.get(), kGatewayChannelFd);
-  close(kGatewayFd);
+  closefrom(kGatewayChannelFd + 1);
+  prctl(PR_SET_NAME, "gateway");
+  // An upgrade may replace the file while this waits.
+  const Fd file(open(program.c_str(), O_PATH | O_CLOEXEC));
+  if (!file.valid()) _exit(kCannotRun);
+  PrepareListeners(is_lazy);
   std::array<char*, 2> argv = {program.data(), nullptr};
-  execve(argv[0], argv.data(), &argv[1]);
+  fexecve(file.get(), argv.data(), &argv[1]);
   _exit(kCannotRun);
 }
 
@@ -70,11 +93,6 @@ Fd ConnectTo(const char* host, const char* port) {
   return fd;
 }
 
-struct Listener {
-  Fd fd;
-  ListenerNote note;
-};
-
 // Its descriptor is not valid if the port is taken.
 Listener Listen(const char* host, const char* port, int type = SOCK_STREAM) {
   const SocketAddress address = ToAddress(host, port);
@@ -94,7 +112,7 @@ std::string PortOf(const Fd& listener) {
   return std::to_string(ntohs(address.sin_port));
 }
 
-bool SendListeners(const std::list<Listener>& listeners, bool must_wait) {
+bool SendListeners(const std::list<Listener>& listeners) {
   std::vector<int> fds;
   std::vector<ListenerNote> notes;
   for (const Listener& listener : listeners) {
@@ -118,7 +136,7 @@ bool SendListeners(const std::list<Listener>& listeners, bool must_wait) {
   const Fd channel(kGatewayFd);
   if (sendmsg(channel.get(), &message, MSG_NOSIGNAL) < 0) return false;
   char byte = 0;
-  return !must_wait || read(channel.get(), &byte, 1) == 0;
+  return read(channel.get(), &byte, 1) == 1;
 }
 
 void PutPortInEnvironment(const std::string& port) {
@@ -178,7 +196,7 @@ Fd OpenTunnel(const std::string& host, const char* port) {
 
 }  // namespace
 
-Gateway StartGateway(const char* keeper) {
+Gateway StartGateway(const char* keeper, bool is_lazy) {
   if (fcntl(kGatewayFd, F_GETFD) < 0) return {};
   Fd channel(kGatewayFd);
   // On a full disk there is a network all the same, and no report of it.
@@ -194,7 +212,7 @@ Gateway StartGateway(const char* keeper) {
   const pid_t pid = outer.valid() ? fork() : -1;
   if (pid == 0) {
     BecomeGateway(path.substr(0, path.rfind('/')) + "/grokd-gateway", journal,
-                  outer);
+                  outer, is_lazy);
   }
   // Whatever has happened, the program must not inherit the settings.
   if (dup2(inner.get(), kGatewayFd) < 0) channel = Fd();
@@ -207,17 +225,15 @@ void Enter(char** arguments) {
   if (std::string_view(wanted_port) != "0") {
     listeners.push_back(Listen("127.0.0.1", "53", SOCK_DGRAM));
   }
-  bool must_wait = false;
   for (; arguments[0] != nullptr && arguments[1] != nullptr &&
          std::string_view(arguments[0]) != "--";
        arguments += 2) {
     listeners.push_back(Listen(arguments[0], arguments[1]));
-    must_wait |= listeners.back().note.is_unbound;
   }
   Fd& own = listeners.emplace_front(Listen("127.0.0.1", wanted_port)).fd;
   if (!own.valid()) own = Listen("127.0.0.1", "0").fd;
   if (arguments[0] == nullptr || arguments[1] == nullptr || !own.valid() ||
-      !SendListeners(listeners, must_wait)) {
+      !SendListeners(listeners)) {
     std::perror("grokd: cannot reach the sandbox's gateway");
     _exit(kCannotRun);
   }

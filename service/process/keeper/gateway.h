@@ -6,16 +6,21 @@
 //
 // The first step in the sandbox listens on the loopback that it finds there,
 // and gives the sockets to the gateway. So the gateway accepts inside and
-// connects outside, with nothing between. Neither waits for the other to start.
+// connects outside, with nothing between. The program does not wait for the
+// gateway to start, since its connections wait in the listeners.
 
 #ifndef SERVICE_PROCESS_KEEPER_GATEWAY_H_
 #define SERVICE_PROCESS_KEEPER_GATEWAY_H_
 
 #include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/types.h>
 
+#include <array>
 #include <csignal>
 #include <cstddef>
+#include <cstring>
+#include <vector>
 
 #include "service/base/fd.h"
 
@@ -37,10 +42,40 @@ union SocketAddress {
 // first, and a datagram socket is the name server's.
 struct ListenerNote {
   SocketAddress address{};  // As the sandbox sees it.
-  // No port below 1024 can be bound in the sandbox. The gateway's user owns the
-  // sandbox's network, and so the gateway can. It then closes the channel.
+  // No port below 1024 can be bound in the sandbox. The keeper's user owns the
+  // sandbox's network, and so it is bound outside.
   bool is_unbound = false;
 };
+
+struct Listener {
+  Fd fd;
+  ListenerNote note;
+};
+
+// Reads that message from kGatewayChannelFd, with the `flags` of recvmsg. Empty
+// if the sandbox was never made.
+inline std::vector<Listener> ReceiveListeners(int flags) {
+  std::array<ListenerNote, kMaxListeners> notes;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxListeners * sizeof(int))>
+      control{};
+  iovec data{notes.data(), sizeof notes};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  std::vector<Listener> listeners;
+  if (recvmsg(kGatewayChannelFd, &message, flags | MSG_CMSG_CLOEXEC) <= 0) {
+    return listeners;
+  }
+  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return listeners;
+  for (size_t i = 0; CMSG_LEN(i * sizeof(int)) < header->cmsg_len; ++i) {
+    int fd = -1;
+    std::memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
+    listeners.push_back({Fd(fd), notes[i]});
+  }
+  return listeners;
+}
 
 // Tells the gateway that the program has gone, though its commands may go on.
 // SIGTERM tells it to exit.
@@ -56,7 +91,10 @@ struct Gateway {
 
 // If this keeper has a kGatewayFd, starts the grokd-gateway that is beside it.
 // Call it before anything is opened, which could take that number.
-Gateway StartGateway(const char* keeper);
+//
+// Loading it takes longer than many a job does. So with `is_lazy` that is put
+// off until the first connection.
+Gateway StartGateway(const char* keeper, bool is_lazy);
 
 // grokd-keeper --enter PORT [ADDRESS PORT]... -- PROGRAM [ARGUMENT...]
 //

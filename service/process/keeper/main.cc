@@ -210,7 +210,7 @@ int Main(int argc, char** argv) {
     fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
   const std::chrono::milliseconds time(std::strtoll(argv[2], nullptr, 10));
-  Gateway gateway = StartGateway(argv[0]);
+  Gateway gateway = StartGateway(argv[0], /*is_lazy=*/is_job);
   const KeeperOptions options = ReadOptions();
   if (is_job) {
     return KeepJob(std::move(gateway), time, options, argv[3], argv + 4) ? 0
