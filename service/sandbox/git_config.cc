@@ -221,7 +221,8 @@ std::string FormatGitConfig(const std::vector<GitSetting>& settings) {
   std::string last_header;
   for (const auto& [section, subsection, name, value] : settings) {
     const std::string header = absl::StrCat(
-        "[", section, subsection ? absl::StrCat(" ", Quoted(*subsection)) : "", "]\n");
+        "[", section, subsection ? absl::StrCat(" ", Quoted(*subsection)) : "",
+        "]\n");
     if (header != last_header) text += last_header = header;
     absl::StrAppend(&text, "\t", name, value ? " = " + Quoted(*value) : "",
                     "\n");

@@ -46,7 +46,7 @@ std::optional<Path> FindCommon(const Path& git_dir, const Path& top) {
   if (IsWithin(git_dir, top) || IsSubmoduleAt(git_dir, top)) return git_dir;
   // Not by its file "commondir", which an agent can write.
   const Path worktrees = git_dir.parent_path();
-  const Path common = worktrees.parent_path();
+  Path common = worktrees.parent_path();
   if (worktrees.filename() == "worktrees" && Exists(common / "HEAD") &&
       ReadPath(git_dir / "gitdir", "") == top / ".git") {
     return common;

@@ -26,7 +26,7 @@ def test_under_a_kernel_with_cgroup_v2(root):
     guest = Path(__file__).with_name("guest.py")
     (root / "init").write_text(INIT.format(build=GROKD.parent, python=sys.executable, guest=guest))
     (root / "init").chmod(0o755)
-    boot = "mem=1G rootfstype=hostfs ro quiet con=null con0=null,fd:1".split()
+    boot = ["mem=1G", "rootfstype=hostfs", "ro", "quiet", "con=null", "con0=null,fd:1"]
 
     # It signals its whole process group when it halts.
     done = subprocess.run(

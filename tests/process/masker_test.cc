@@ -39,7 +39,7 @@ TEST(Masker, HoldsBackOnlyWhatCouldBeginASecret) {
   Masker masker(secrets);
   EXPECT_EQ(masker.Mask("ready> "), "ready> ");
   EXPECT_EQ(masker.Mask("a hun"), "a ");
-  EXPECT_EQ(masker.Mask("ch"), "hunch");
+  EXPECT_EQ(masker.Mask("k"), "hunk");
 }
 
 }  // namespace

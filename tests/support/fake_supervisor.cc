@@ -84,7 +84,9 @@ void FakeCli::SaveNote(std::string note, int64_t stored_bytes) {
   stored_bytes_ = stored_bytes;
 }
 
-void FakeCli::End(Reach /*reach*/) { Exit({kSignaled, SIGTERM, /*was_cut_short=*/true}); }
+void FakeCli::End(Reach /*reach*/) {
+  Exit({kSignaled, SIGTERM, /*was_cut_short=*/true});
+}
 
 void FakeCli::NotifyLater() {
   loop_.Post([self = shared_from_this()] { self->changed_.Notify(); });
