@@ -26,6 +26,17 @@ def ran_on(*services):
     return [len(service.log("turn_started")) for service in services]
 
 
+def test_secrets_go_with_a_call_to_the_sessions_host(a, b):
+    succeeded(a.Run(prompt="end", session_id="s"))
+    fields = {"session_id": "s", "secrets": {"TOKEN": "hunter2"}}
+
+    turn = b.Run(prompt="""say "$("$GROK_SHELL" -c 'echo $TOKEN')"; end""", **fields)
+    job = b.StartJob(command="printf $TOKEN", **fields).job
+
+    assert turn.result == job.stdout_tail == "[secret TOKEN]"
+    assert "hunter2" not in a.log_file.read_text() + b.log_file.read_text()
+
+
 def test_a_session_stays_on_the_host_that_got_it_or_was_named(a, b):
     succeeded(a.Run(prompt="say one; end", session_id="first"))
     assert b.Run(prompt="say two; end", session_id="first").result == "two"
