@@ -12,7 +12,7 @@ function(grokd_library folder)
   endforeach()
   string(REPLACE / _ name grokd_${folder})
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cc ${folder}/*.h)
-  list(FILTER files EXCLUDE REGEX "/process/keeper/|/gateway/main.cc")
+  list(FILTER files EXCLUDE REGEX "/process/keeper/|/sandbox/landlock/|/gateway/main.cc")
   if(folder STREQUAL store)
     list(FILTER files EXCLUDE REGEX "/store/[a-z]+/[^/]+$")
   endif()
@@ -105,7 +105,7 @@ include(${PROJECT_SOURCE_DIR}/console/console.cmake)
 grokd_embed_console(grokd_http)
 
 # One runs for each turn, so it loads no library but libc.
-file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc)
+file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc sandbox/landlock/*.cc)
 add_executable(grokd-keeper ${keeper} process/frames.cc process/keeper_options.cc
                             process/sockets.cc process/tree.cc)
 if(NOT GROKD_SANITIZE)

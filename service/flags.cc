@@ -25,6 +25,7 @@
 #include "service/http/origins.h"
 #include "service/process/cgroups.h"
 #include "service/rpc/tokens.h"
+#include "service/sandbox/backend.h"
 #include "service/store/sql/lease.h"
 
 ABSL_FLAG(std::string, data_dir, "",
@@ -55,6 +56,9 @@ ABSL_FLAG(std::string, tokens_file, "",
           "effect at once. If empty, DATA_DIR/tokens if it exists.");
 ABSL_FLAG(std::vector<std::string>, workspace_roots, {},
           "Directories, separated by commas, within which every cwd must be.");
+ABSL_FLAG(std::string, sandbox, "auto",
+          "What confines work: bubblewrap, landlock, or auto for the first of "
+          "those that works here.");
 ABSL_FLAG(std::vector<std::string>, sandbox_read, {},
           "More files and directories that confined work can read, separated "
           "by commas.");
@@ -265,6 +269,11 @@ absl::StatusOr<std::vector<Path>> GetPaths(
 }
 
 absl::Status GetSandboxAdditions(Settings& settings) {
+  settings.sandbox = absl::GetFlag(FLAGS_sandbox);
+  if (settings.sandbox != "auto" && settings.sandbox != sandbox::kBubblewrap &&
+      settings.sandbox != sandbox::kLandlock) {
+    return BadFlag("sandbox", "must be auto, bubblewrap or landlock");
+  }
   ASSIGN_OR_RETURN(settings.sandbox_read, GetPaths(FLAGS_sandbox_read));
   ASSIGN_OR_RETURN(settings.sandbox_write, GetPaths(FLAGS_sandbox_write));
   for (std::string name : absl::GetFlag(FLAGS_pass_env)) {

@@ -31,6 +31,7 @@ struct Settings {
   jobs::Limits job_limits;
   terms::Defaults defaults;
   webhooks::Options webhooks;
+  std::string sandbox;
   std::vector<Path> sandbox_read;
   std::vector<Path> sandbox_write;
   std::vector<std::string> pass_env;

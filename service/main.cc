@@ -80,6 +80,21 @@ Path Resolved(const Path& path) {
       std::filesystem::absolute(path, error), error);
 }
 
+void ReportBackend(const absl::StatusOr<sandbox::Backend>& backend,
+                   const Path& data_dir) {
+  const std::string report =
+      backend.ok() ? backend->name : std::string(backend.status().message());
+  if (backend.ok()) {
+    LogInfo("sandbox", {{"backend", report}});
+  } else {
+    LogError("no_sandbox", {{"error", report}});
+  }
+  const Path file = sandbox::BackendFileIn(data_dir);
+  if (ReadFile(file).value_or("") == report) return;
+  MakePrivateDirectory(file.parent_path()).IgnoreError();
+  WritePrivateFile(file, report).IgnoreError();
+}
+
 absl::StatusOr<grok::Installation> DescribeInstallation(
     const Settings& settings, const Path& data_dir, const Path& keeper) {
   const std::string grok_home = GetEnv("GROK_HOME");
@@ -130,6 +145,8 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
   RETURN_IF_ERROR(AddHost(installation.environment,
                           settings.policy.workspace_roots, sandbox));
   RETURN_IF_ERROR(PrepareScratch(installation));
+  sandbox.backend = ChooseBackend(sandbox, settings.sandbox, keeper);
+  ReportBackend(sandbox.backend, data_dir);
   return installation;
 }
 

@@ -145,4 +145,10 @@ absl::StatusOr<sandbox::Sandbox> Confine(const Installation& installation,
   return sandbox;
 }
 
+absl::Status LinkConfig(const Path& config, const Path& private_cli_home) {
+  const Path link = private_cli_home / "config.toml";
+  unlink(link.c_str());
+  return Link(config, link);
+}
+
 }  // namespace grokd::grok

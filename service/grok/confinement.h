@@ -24,12 +24,14 @@ process::Environment ConfinedVariables(const Installation& installation,
 //
 // Its GROK_HOME is a read-only folder of the session's, at the same path inside
 // as outside, so that the paths which the CLI reports are true. That has links
-// to the user's configuration, and so a rule for installation.home/config.toml
-// decides what the CLI reads.
+// to the user's configuration.
 absl::StatusOr<sandbox::Sandbox> Confine(const Installation& installation,
                                          const Path& program,
                                          const sandbox::Work& work,
                                          const terms::TurnSpec& spec);
+
+// Makes `config`, which need not exist, the config.toml of that GROK_HOME.
+absl::Status LinkConfig(const Path& config, const Path& private_cli_home);
 
 }  // namespace grokd::grok
 

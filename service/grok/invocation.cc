@@ -101,8 +101,9 @@ void Invocation::AddArguments(const std::vector<std::string>& arguments) {
 
 absl::StatusOr<process::Command> Invocation::Finish() && {
   if (!sandbox) return std::move(command);
-  ASSIGN_OR_RETURN(const Path bubblewrap, sandbox::FindBubblewrap());
-  return sandbox->Wrap(bubblewrap, std::move(command));
+  RETURN_IF_ERROR(LinkConfig(config, command.environment["GROK_HOME"]));
+  sandbox->ShowReadOnly(config);
+  return sandbox->Wrap(backend, std::move(command));
 }
 
 absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
@@ -137,6 +138,7 @@ absl::StatusOr<Invocation> BeginInvocation(const Installation& installation,
       RETURN_IF_ERROR(sandbox::GuardGit(installation.sandbox, work));
     }
     ASSIGN_OR_RETURN(run.sandbox, Confine(installation, program, work, spec));
+    run.backend = *installation.sandbox.backend;
   }
   if (!links.token.empty() && spec.access() != v1::ACCESS_READ_ONLY) {
     GrantAccess(installation, links.token, run);

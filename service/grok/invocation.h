@@ -25,6 +25,7 @@ struct Invocation {
 
   process::Command command;
   std::optional<sandbox::Sandbox> sandbox;
+  sandbox::Backend backend;
   bool resumes = false;  // Whether the conversation has a transcript.
   Path config;  // The config.toml that the CLI is shown. It may not exist.
 };

@@ -107,7 +107,8 @@ Ending FromExit(const Evidence& evidence, absl::string_view when) {
   const process::Exit& exit = evidence.exit;
   const absl::string_view errors = absl::StripAsciiWhitespace(evidence.errors);
   v1::ErrorKind kind = ClassifyError(errors);
-  if (exit.kind == kNotStarted || absl::StartsWith(errors, "bwrap: ")) {
+  if (exit.kind == kNotStarted || absl::StartsWith(errors, "bwrap: ") ||
+      absl::StartsWith(errors, "landlock: ")) {
     kind = v1::ERROR_KIND_LAUNCH;
   } else if (exit.kind != kExited || kind == v1::ERROR_KIND_UNSPECIFIED) {
     kind = v1::ERROR_KIND_CRASH;

@@ -42,7 +42,6 @@ absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
   RETURN_IF_ERROR(runtime.directories.Prepare(work.cwd));
   RETURN_IF_ERROR(
       policy.CheckConfinable(runtime.directories, work.cwd, work.access));
-  ASSIGN_OR_RETURN(const Path bubblewrap, sandbox::FindBubblewrap());
   // The second pass puts back what the CLI itself sets in a shell.
   const grok::Installation& installation = runtime.cli.installation();
   ASSIGN_OR_RETURN(
@@ -55,7 +54,7 @@ absl::StatusOr<process::Command> PrepareCommand(const turns::Runtime& runtime,
   sandbox::ConnectNetwork(installation.NetworkTools(), network,
                           installation.environment, /*model=*/nullptr, sandbox,
                           command);
-  return sandbox.Wrap(bubblewrap, std::move(command));
+  return sandbox.Wrap(*policy.backend, std::move(command));
 }
 
 // A job has its session's directory and private files, or else its own.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "service/base/errors.h"
@@ -108,6 +110,18 @@ absl::StatusOr<pid_t> SpawnKeeper(KeeperStart start, const Command& command) {
   argv.push_back(command.directory);
   argv.insert(argv.end(), command.argv.begin(), command.argv.end());
   return Spawn(std::move(argv), command.environment, descriptors);
+}
+
+absl::Status RunBriefly(const std::vector<std::string>& argv) {
+  ASSIGN_OR_RETURN(const Fd input, MakeInputFile(""));
+  ASSIGN_OR_RETURN(const Fd output, MakeInputFile(""));
+  ASSIGN_OR_RETURN(const pid_t pid,
+                   Spawn(argv, {}, {input.get(), output.get(), output.get()}));
+  int status = 0;
+  if (waitpid(pid, &status, 0) == pid && status == 0) return absl::OkStatus();
+  const std::string printed(absl::StripAsciiWhitespace(
+      ReadFile(absl::StrCat("/proc/self/fd/", output.get())).value_or("")));
+  return absl::UnknownError(printed.empty() ? argv[0] + " failed" : printed);
 }
 
 Environment CurrentEnvironment() {

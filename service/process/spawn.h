@@ -24,6 +24,10 @@ struct KeeperStart {
 // descriptor but those of the protocol.
 absl::StatusOr<pid_t> SpawnKeeper(KeeperStart start, const Command& command);
 
+// Runs a program that soon ends, with no input and no variables. If it fails,
+// the error has what it printed. Call it before there is a Supervisor. Blocks.
+absl::Status RunBriefly(const std::vector<std::string>& argv);
+
 // The service's own environment.
 Environment CurrentEnvironment();
 

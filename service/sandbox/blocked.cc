@@ -1,5 +1,7 @@
 #include "service/sandbox/blocked.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <optional>
@@ -24,6 +26,17 @@ constexpr size_t kMaxNotices = 5;
 
 bool SaysReadOnly(absl::string_view line) {
   return absl::StrContains(line, "ead-only file system");
+}
+
+// That is how Landlock refuses a write.
+bool SaysDenied(absl::string_view line) {
+  return absl::StrContains(line, "ermission denied");
+}
+
+// Whether the service's user could write it outside a sandbox.
+bool IsUsersToWrite(Path path) {
+  while (!Exists(path) && path.has_relative_path()) path = path.parent_path();
+  return access(path.c_str(), W_OK) == 0;
 }
 
 bool SaysMissing(absl::string_view line) {
@@ -55,7 +68,11 @@ class Explainer {
       : policy_(policy), work_(work), sandbox_(policy.Describe(work)) {}
 
   // Empty if the sandbox is not the cause.
-  std::string Explain(const Path& path, bool is_write) const {
+  std::string Explain(const Path& path, absl::string_view line) const {
+    const bool is_landlock =
+        policy_.backend.ok() && policy_.backend->name == kLandlock;
+    if (SaysDenied(line) && !(is_landlock && IsUsersToWrite(path))) return "";
+    const bool is_write = SaysReadOnly(line) || SaysDenied(line);
     if (IsWithin(path, work_.home()) && !is_write) {
       const Path users =
           policy_.user_home / path.lexically_relative(work_.home());
@@ -68,6 +85,10 @@ class Explainer {
     const Path real = std::filesystem::weakly_canonical(path, error);
     if (error || IsWithin(real, policy_.state)) return "";
     const Rule::Kind kind = sandbox_.KindAt(real);
+    if (is_write && kind == kScratch && is_landlock) {
+      return absl::StrCat("the sandbox kept ", real.native(),
+                          " from being written; temporary files go in $TMPDIR");
+    }
     if (is_write && (kind == kReadOnly || kind == kHidden)) {
       return absl::StrCat("the sandbox kept ", real.native(),
                           " from being written; ",
@@ -111,7 +132,8 @@ void AddFileErrors(absl::string_view output, std::vector<std::string>& lines) {
   output.remove_prefix(output.size() -
                        std::min(output.size(), kMaxOutputBytes));
   for (const absl::string_view line : absl::StrSplit(output, '\n')) {
-    if (lines.size() < kMaxLines && (SaysReadOnly(line) || SaysMissing(line))) {
+    if (lines.size() < kMaxLines &&
+        (SaysReadOnly(line) || SaysDenied(line) || SaysMissing(line))) {
       lines.emplace_back(line.substr(0, kMaxLineBytes));
     }
   }
@@ -125,7 +147,7 @@ std::vector<v1::Event> ExplainBlocked(const Policy& policy, const Work& work,
   std::vector<v1::Event> notices;
   for (const std::string& line : lines) {
     for (const Path& path : FindPaths(line, work.cwd)) {
-      const std::string message = explainer.Explain(path, SaysReadOnly(line));
+      const std::string message = explainer.Explain(path, line);
       if (message.empty() || !messages.insert(message).second) continue;
       v1::Notice& notice = *notices.emplace_back().mutable_notice();
       notice.set_kind(v1::NOTICE_KIND_SANDBOX_BLOCKED);

@@ -61,17 +61,10 @@ bool IsWritable(const Policy& policy, const Work& work, const Path& path) {
 
 }  // namespace
 
-absl::StatusOr<Path> FindBubblewrap() {
-  if (auto path = FindExecutable("bwrap")) return *std::move(path);
-  return Error(reason::kCannotConfine,
-               "access other than ACCESS_FULL needs bwrap on the service's "
-               "PATH; install the package bubblewrap");
-}
-
 absl::Status Policy::CheckConfinable(const workspace::Directories& directories,
                                      const Path& cwd, v1::Access access) const {
   if (!IsConfined(access)) return absl::OkStatus();
-  RETURN_IF_ERROR(FindBubblewrap().status());
+  RETURN_IF_ERROR(backend.status());
   std::vector<Path> guarded = hidden;
   guarded.emplace_back("/proc");
   for (const Path& path : guarded) {

@@ -22,9 +22,6 @@ inline bool IsConfined(v1::Access access) {
   return access == v1::ACCESS_WORKSPACE || access == v1::ACCESS_READ_ONLY;
 }
 
-// The program that confines work, or an error that says how to install it.
-absl::StatusOr<Path> FindBubblewrap();
-
 // A turn or a job, as far as its sandbox goes.
 struct Work {
   // Its job's id, or its conversation's, which has one turn at a time.
@@ -41,7 +38,7 @@ struct Work {
 // It never changes, so any thread may use it. All of its methods block.
 struct Policy {
   // Refuses a directory in which work could not be kept to `access`, and any
-  // confined work if bubblewrap is missing.
+  // confined work if there is no back end.
   absl::Status CheckConfinable(const workspace::Directories& directories,
                                const Path& cwd, v1::Access access) const;
 
@@ -80,6 +77,7 @@ struct Policy {
   std::vector<Path> user_git_configs;
   std::vector<Rule> host_rules;         // The system and the toolchains.
   process::Environment host_variables;  // Where the toolchains are.
+  absl::StatusOr<Backend> backend;      // From ChooseBackend.
 };
 
 }  // namespace grokd::sandbox

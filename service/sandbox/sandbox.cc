@@ -4,10 +4,15 @@
 #include <optional>
 #include <utility>
 
+#include "service/base/crypto.h"
+
 namespace grokd::sandbox {
 namespace {
 
 using enum Rule::Kind;
+
+// Outside a sandbox, these hold the files of every program on the machine.
+constexpr const char* kSharedScratch[] = {"/tmp", "/var/tmp", "/run"};
 
 // IsWithin, many times faster.
 bool Covers(const Rule& rule, const Path& path) {
@@ -74,7 +79,7 @@ std::vector<std::string> FlagsOf(const Rule& rule, const Path& empty_file) {
 Sandbox::Sandbox(Path empty_file) : empty_file_(std::move(empty_file)) {
   Add({kDevices, "/dev"});
   Add({kProcesses, "/proc"});
-  for (const char* path : {"/tmp", "/var/tmp", "/run"}) Add({kScratch, path});
+  for (const char* path : kSharedScratch) Add({kScratch, path});
   Add({kLink, "/var/run", "/run"});
 }
 
@@ -109,14 +114,28 @@ std::vector<Rule> Sandbox::EffectiveRules() const {
   return effective;
 }
 
-process::Command Sandbox::Wrap(const Path& bubblewrap,
+process::Command Sandbox::Wrap(const Backend& backend,
                                process::Command command) const {
+  // The name is short, since the path of a socket in it has 107 bytes at most.
+  std::vector<std::string> argv =
+      backend.name == kLandlock
+          ? LandlockOptions(backend.temporaries / NewUuid().substr(0, 8),
+                            command)
+          : BubblewrapOptions(command);
+  argv.insert(argv.begin(), backend.program);
+  argv.emplace_back("--");
+  argv.insert(argv.end(), command.argv.begin(), command.argv.end());
+  command.argv = std::move(argv);
+  return command;
+}
+
+std::vector<std::string> Sandbox::BubblewrapOptions(
+    process::Command& command) const {
   // With --die-with-parent, all inside would get SIGKILL when the command or
   // bubblewrap ended: no program could clean up, and no job could go on.
-  std::vector<std::string> argv = {bubblewrap,      "--unshare-user",
-                                   "--unshare-pid", "--unshare-ipc",
-                                   "--cap-drop",    "ALL",
-                                   "--new-session"};
+  std::vector<std::string> argv = {
+      "--unshare-user", "--unshare-pid", "--unshare-ipc",
+      "--cap-drop",     "ALL",           "--new-session"};
   if (has_own_network_) argv.emplace_back("--unshare-net");
   for (const Rule& rule : EffectiveRules()) {
     const std::vector<std::string> flags = FlagsOf(rule, empty_file_);
@@ -125,11 +144,62 @@ process::Command Sandbox::Wrap(const Path& bubblewrap,
   }
   // Or a write beside a directory that is shown would succeed, and be lost.
   argv.insert(argv.end(), {"--remount-ro", "/"});
-  argv.insert(argv.end(), {"--chdir", command.directory, "--"});
-  argv.insert(argv.end(), command.argv.begin(), command.argv.end());
-  command.argv = std::move(argv);
-  command.environment.erase("TMPDIR");
-  return command;
+  argv.insert(argv.end(), {"--chdir", command.directory});
+  command.environment["TMPDIR"] = std::string("/tmp");
+  return argv;
+}
+
+// Landlock cannot show a file at another path. So links are followed, and the
+// command is told of the directory that it has in place of /tmp.
+std::vector<std::string> Sandbox::LandlockOptions(
+    const Path& temporary, process::Command& command) const {
+  std::vector<std::string> argv = {"--landlock", temporary};
+  if (has_own_network_) argv.emplace_back("--own-network");
+  for (const Rule& rule : EffectiveRules()) {
+    const Path real = RealPath(rule.path).value_or(rule.path);
+    const auto add = [&](const char* option, const Path& path) {
+      argv.insert(argv.end(), {option, path});
+    };
+    switch (rule.kind) {
+      case kReadOnly:
+        if (rule.source != rule.path) {
+          add("--replace", real);
+          argv.push_back(rule.source);
+        } else if (!rule.is_pinned && KindAt(real) != kWritable) {
+          // Only the Git guard can keep what is pinned in a writable directory.
+          add("--read", real);
+        }
+        break;
+      case kWritable:
+        add("--write", real);
+        break;
+      case kProcesses:
+        add("--read", real);
+        break;
+      case kHidden:
+      case kDevices:
+        add("--hide", real);
+        break;
+      case kScratch:
+        add(std::ranges::count(kSharedScratch, rule.path) > 0 ? "--hide"
+                                                              : "--scratch",
+            rule.path);
+        break;
+      case kInput:
+        add("--input", temporary / rule.path.filename());
+        std::ranges::replace(command.argv, rule.path.native(), argv.back());
+        break;
+      case kLink:
+        break;
+    }
+  }
+  process::Environment& environment = command.environment;
+  if (environment["HOME"] == "/tmp") environment["HOME"] = temporary;
+  environment["TMPDIR"] = temporary;
+  // Java does not read TMPDIR.
+  environment.emplace("JAVA_TOOL_OPTIONS",
+                      "-Djava.io.tmpdir='" + temporary.native() + "'");
+  return argv;
 }
 
 void AddWithLink(Rule::Kind kind, const Path& path, std::vector<Rule>& rules) {

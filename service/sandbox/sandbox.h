@@ -7,6 +7,7 @@
 
 #include "service/base/files.h"
 #include "service/process/command.h"
+#include "service/sandbox/backend.h"
 
 namespace grokd::sandbox {
 
@@ -30,8 +31,8 @@ struct Rule {
   bool is_pinned = false;
 };
 
-// A view of the machine for a command: a list of rules, which Wrap has
-// bubblewrap enforce.
+// A view of the machine for a command: a list of rules, which Wrap has a
+// back end enforce.
 //
 // It starts with no file but an empty /tmp, /var/tmp and /run, and with no
 // process but its own. Of two rules, the one for the deeper path wins, and of
@@ -64,10 +65,15 @@ class Sandbox {
   // The rules that make a difference, each after those for its parents. Blocks.
   std::vector<Rule> EffectiveRules() const;
 
-  // `command` as run in the sandbox, by the program `bubblewrap`. Blocks.
-  process::Command Wrap(const Path& bubblewrap, process::Command command) const;
+  // `command` as run in the sandbox, by `backend`. Blocks.
+  process::Command Wrap(const Backend& backend, process::Command command) const;
 
  private:
+  // These return what goes before the command's own arguments.
+  std::vector<std::string> BubblewrapOptions(process::Command& command) const;
+  std::vector<std::string> LandlockOptions(const Path& temporary,
+                                           process::Command& command) const;
+
   Path empty_file_;
   std::vector<Rule> rules_;
   bool has_own_network_ = false;

@@ -22,7 +22,9 @@ grok::Installation InstallationIn(const Scratch& scratch) {
           .home = scratch / "grok",
           .data_dir = scratch / "data",
           .directories = {scratch / "workspaces", {}},
-          .sandbox = {.state = scratch / "data/sandbox"}};
+          .sandbox = {.state = scratch / "data/sandbox",
+                      .backend = sandbox::Backend{sandbox::kBubblewrap,
+                                                  "/usr/bin/bwrap"}}};
 }
 
 std::unique_ptr<store::Store> OpenStore(

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/context.h"
@@ -20,7 +21,7 @@
 #include "grokd/v1/cluster_service.grpc.pb.h"
 #include "service/base/status_macros.h"
 #include "service/grok/environment.h"
-#include "service/sandbox/sandbox.h"
+#include "service/sandbox/backend.h"
 #include "service/store/data_directory.h"
 
 namespace grokd::cli {
@@ -98,18 +99,21 @@ Finding CheckKey(const ServiceSettings& settings) {
           "Give grokd XAI_API_KEY, or run: grok login"};
 }
 
-Finding CheckSandbox(const ServiceSettings& settings) {
-  const std::optional<Path> bubblewrap = settings.FindProgram("bwrap");
-  if (!bubblewrap) {
-    return {"sandbox", &kWarning, "bwrap was not found",
-            "Install bubblewrap to use --access workspace or read-only."};
+// Only the service can tell, since it may run with fewer rights than this.
+Finding CheckSandbox(const Path& data_dir) {
+  const absl::StatusOr<std::string> report =
+      ReadFile(sandbox::BackendFileIn(data_dir));
+  if (!report.ok()) {
+    return {"sandbox", &kWarning, std::string(report.status().message()),
+            "grokd chooses a sandbox when it starts."};
   }
-  const sandbox::Sandbox sandbox(/*empty_file=*/"/dev/null");
-  const auto probe = RunProgram(
-      sandbox.Wrap(*bubblewrap, {.argv = {"/bin/true"}}).argv, kProbeTimeout);
-  if (probe.ok()) return {"sandbox", &kOk, bubblewrap->native() + " works"};
-  return {"sandbox", &kWarning, std::string(probe.status().message()),
-          "Allow user namespaces to use --access workspace or read-only."};
+  if (*report == sandbox::kBubblewrap || *report == sandbox::kLandlock) {
+    return {"sandbox", &kOk, *report};
+  }
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(*report, absl::MaxSplits("); ", 1));
+  return {"sandbox", &kFailed, parts.first + ")",
+          "To get one, " + parts.second};
 }
 
 std::string Bytes(uintmax_t bytes) {
@@ -169,7 +173,7 @@ void CheckHost(const Client& client, Findings& findings) {
   const auto settings = running.value_or(ServiceSettings::OfThisProcess());
   CheckCli(settings, findings);
   findings.push_back(CheckKey(settings));
-  findings.push_back(CheckSandbox(settings));
+  findings.push_back(CheckSandbox(socket.parent_path()));
   findings.push_back(
       CheckCluster(client).value_or(CheckStore(socket.parent_path())));
 }

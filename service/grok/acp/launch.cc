@@ -79,7 +79,7 @@ absl::Status AddConfig(const RunContext& context, Invocation& run) {
   RETURN_IF_ERROR(MakePrivateDirectory(stand_in));
   RETURN_IF_ERROR(WritePrivateFile(stand_in / kConfigFile, config));
   if (run.sandbox) {
-    run.sandbox->ShowReadOnly(stand_in / kConfigFile, home / kConfigFile);
+    run.config = stand_in / kConfigFile;
     return absl::OkStatus();
   }
   // A crash may have kept the last turn from doing this.

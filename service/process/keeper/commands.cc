@@ -11,6 +11,7 @@
 #include <climits>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <string>
 #include <utility>
 
@@ -35,6 +36,28 @@ Fd MakeFolder(int parent, const char* name) {
   return Fd(openat(parent, name, O_DIRECTORY | O_CLOEXEC));
 }
 
+// The pid of whoever wrote the next byte: 0 if there is none yet, and -1 if
+// there will be none. SO_PEERCRED would name the process that connected, which
+// under Landlock is the sandbox's supervisor.
+pid_t PeekAtSender(const Fd& socket) {
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
+  char byte = 0;
+  iovec data{&byte, 1};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const ssize_t size = recvmsg(socket.get(), &message, MSG_PEEK);
+  if (size < 0 && errno == EAGAIN) return 0;
+  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  if (size <= 0 || header == nullptr || header->cmsg_type != SCM_CREDENTIALS) {
+    return -1;
+  }
+  ucred sender{};
+  std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
+  return sender.pid > 0 ? sender.pid : -1;
+}
+
 }  // namespace
 
 Commands::Commands(std::string_view shell, const KeeperOptions& options)
@@ -49,6 +72,8 @@ Commands::Commands(std::string_view shell, const KeeperOptions& options)
       symlinkat(real.c_str(), folder.get(), kRealShellFile) == 0 &&
       symlinkat(self.data(), folder.get(), name.c_str()) == 0) {
     listener_ = ListenIn(folder.get(), kShellSocketFile);
+    const int on = 1;
+    setsockopt(listener_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
   }
   if (options.variables.empty() && options.secrets.empty()) return;
   greeting_ =
@@ -80,7 +105,7 @@ void Commands::Update(const Poller& poller) {
     }
     command.outbox.Flush(command.socket.get());
     if (Clock::now() >= command.kill_at) {
-      SignalTree(command.keeper, SIGKILL);
+      if (command.keeper > 0) SignalTree(command.keeper, SIGKILL);
     } else if (!poller.HasInput(command.socket.get()) || Read(command)) {
       return false;
     }
@@ -142,6 +167,9 @@ void Commands::CatchUp() {
 
 // Returns false if the command's keeper has gone.
 bool Commands::Read(Command& command) {
+  if (command.keeper == 0) command.keeper = PeekAtSender(command.socket);
+  if (command.keeper == 0) return true;
+  if (command.keeper < 0) return false;
   const auto on_frame = [&](FrameType type, std::string_view bytes) {
     OnFrame(command, type, bytes);
   };
@@ -153,13 +181,9 @@ bool Commands::Admit() {
   Fd socket = Accept(listener_.get());
   // With no descriptors left, commands run as they would under a real shell.
   if (!socket.valid() && errno != EAGAIN) listener_ = Fd();
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  if (peer.pid <= 0) return false;
+  if (!socket.valid()) return false;
   Command& command = commands_.emplace_back();
   command.socket = std::move(socket);
-  command.keeper = peer.pid;
   if (!greeting_.empty()) Tell(command, FrameType::kOptions, greeting_);
   return true;
 }

@@ -152,7 +152,8 @@ Fd FindChanged(const Call& call, const Change& change) {
   const std::optional<std::string> path =
       call.ReadString(has_directory ? 1 : 0);
   if (!path) return Fd();
-  if (path->empty() && (flags & AT_EMPTY_PATH) != 0) return call.Find(directory);
+  if (path->empty() && (flags & AT_EMPTY_PATH) != 0)
+    return call.Find(directory);
   const bool is_of_link =
       change.naming == kPathOfLink || (flags & AT_SYMLINK_NOFOLLOW) != 0;
   return call.Find(directory, *path, is_of_link ? O_NOFOLLOW : 0);
@@ -201,9 +202,16 @@ void FileCalls::Open(const Call& call, int directory, int path_index) const {
                   kept | O_NOFOLLOW | O_NONBLOCK, S_IRUSR | S_IWUSR)),
         (flags & O_CLOEXEC) != 0);
   }
+  // The C library's tmpfile does not read TMPDIR.
+  if (*path == "/tmp" && (flags & O_TMPFILE) == O_TMPFILE) {
+    return call.ReturnFile(
+        Fd(openat(temporary_.get(), ".", flags, S_IRUSR | S_IWUSR)),
+        (flags & O_CLOEXEC) != 0);
+  }
   if ((flags & (O_ACCMODE | O_CREAT)) != O_RDONLY) return call.Continue();
-  const Fd file = call.Find(directory, *path, flags & (O_NOFOLLOW | O_DIRECTORY),
-                            RESOLVE_NO_MAGICLINKS);
+  const Fd file =
+      call.Find(directory, *path, flags & (O_NOFOLLOW | O_DIRECTORY),
+                RESOLVE_NO_MAGICLINKS);
   if (!file.valid()) return call.Continue();
   Read(call, file, flags);
 }
@@ -220,8 +228,9 @@ void FileCalls::Read(const Call& call, const Fd& file, int flags) const {
     // Programs pass over a file that is missing, but not one that is forbidden.
     return IsCargoConfig(real) ? give("/dev/null") : call.Fail(ENOENT);
   }
-  const bool is_served = (real + "/").starts_with(kProcesses) ||
-                         (view_.IsSplit(real) && S_ISDIR(StatusOf(file).st_mode));
+  const bool is_served =
+      (real + "/").starts_with(kProcesses) ||
+      (view_.IsSplit(real) && S_ISDIR(StatusOf(file).st_mode));
   return is_served ? give(NameOf(file)) : call.Continue();
 }
 
@@ -230,8 +239,8 @@ void FileCalls::Link(const Call& call, int from_index, int to_index) const {
   const auto from = SharedMemoryName(call.ReadString(from_index));
   const auto to = SharedMemoryName(call.ReadString(to_index));
   if (!from || !to) return call.Continue();
-  call.Return(
-      linkat(temporary_.get(), from->c_str(), temporary_.get(), to->c_str(), 0));
+  call.Return(linkat(temporary_.get(), from->c_str(), temporary_.get(),
+                     to->c_str(), 0));
 }
 
 void FileCalls::Unlink(const Call& call, int path_index) const {
@@ -250,9 +259,9 @@ bool FileCalls::AnswerChange(const Call& call) const {
     return true;
   }
   const std::string real = RealPathOf(file);
-  const bool has_no_name = real.starts_with("pipe:") ||
-                           real.starts_with("socket:") ||
-                           (real.starts_with("/memfd:") && StatusOf(file).st_nlink == 0);
+  const bool has_no_name =
+      real.starts_with("pipe:") || real.starts_with("socket:") ||
+      (real.starts_with("/memfd:") && StatusOf(file).st_nlink == 0);
   if (has_no_name || view_.At(real).access == Access::kWrite) {
     const int next = change->naming == kDirectoryAndPath ? 2 : 1;
     call.Return(change->apply(call, file, next));
