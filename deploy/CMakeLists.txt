@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 
 # grokd looks for its keeper and its gateway beside itself.
-install(TARGETS grokd grokd-gateway grokd-keeper COMPONENT service)
+install(TARGETS grokd grokd-gateway grokd-keeper grokd-landlock COMPONENT service)
 install(FILES grokd.service DESTINATION lib/systemd/system COMPONENT service)
 # The pinned CLI, if setup.sh has fetched it. It stays off PATH, where users have their own.
 set(tools ${PROJECT_SOURCE_DIR}/build/tools)

@@ -104,12 +104,15 @@ endforeach()
 include(${PROJECT_SOURCE_DIR}/console/console.cmake)
 grokd_embed_console(grokd_http)
 
-# One runs for each turn, so it loads no library but libc.
-file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc sandbox/landlock/*.cc)
+# These run for each turn, so they load no library but libc.
+file(GLOB keeper CONFIGURE_DEPENDS process/keeper/*.cc)
 add_executable(grokd-keeper ${keeper} process/frames.cc process/keeper_options.cc
                             process/sockets.cc process/tree.cc)
+file(GLOB landlock CONFIGURE_DEPENDS sandbox/landlock/*.cc)
+add_executable(grokd-landlock ${landlock} process/tree.cc)
 if(NOT GROKD_SANITIZE)
   target_link_options(grokd-keeper PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(grokd-landlock PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 
 add_executable(grokd-gateway gateway/main.cc)
@@ -118,4 +121,4 @@ target_link_libraries(grokd-gateway PRIVATE grokd_gateway)
 add_executable(grokd main.cc flags.cc)
 target_compile_definitions(grokd PRIVATE GROKD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(grokd PRIVATE grokd_http grokd_webhooks absl::flags absl::flags_parse)
-add_dependencies(grokd grokd-gateway grokd-keeper)
+add_dependencies(grokd grokd-gateway grokd-keeper grokd-landlock)

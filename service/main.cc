@@ -112,7 +112,8 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
                       settings.policy.workspace_roots}};
   sandbox::Policy& sandbox = installation.sandbox;
   sandbox.hidden = {data_dir, installation.home, installation.SharedSessions()};
-  sandbox.programs = {keeper, keeper.parent_path() / "grokd-gateway",
+  const Path landlock = keeper.parent_path() / "grokd-landlock";
+  sandbox.programs = {keeper, keeper.parent_path() / "grokd-gateway", landlock,
                       settings.grok};
   sandbox.empty_file = installation.Scratch() / "empty";
   // The CLI runs in other directories, and must find the same home from each.
@@ -145,7 +146,7 @@ absl::StatusOr<grok::Installation> DescribeInstallation(
   RETURN_IF_ERROR(AddHost(installation.environment,
                           settings.policy.workspace_roots, sandbox));
   RETURN_IF_ERROR(PrepareScratch(installation));
-  sandbox.backend = ChooseBackend(sandbox, settings.sandbox, keeper);
+  sandbox.backend = ChooseBackend(sandbox, settings.sandbox, landlock);
   ReportBackend(sandbox.backend, data_dir);
   return installation;
 }

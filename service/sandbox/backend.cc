@@ -34,11 +34,11 @@ absl::Status Try(const Policy& policy, const Backend& backend) {
 
 absl::StatusOr<Backend> ChooseBackend(const Policy& policy,
                                       const std::string& wanted,
-                                      const Path& keeper) {
+                                      const Path& landlock) {
   const std::pair<Backend, const char*> candidates[] = {
       {{kBubblewrap, FindExecutable("bwrap").value_or(Path())},
        "install bubblewrap and allow user namespaces"},
-      {{kLandlock, keeper, policy.state / "tmp"},
+      {{kLandlock, landlock, policy.state / "tmp"},
        "use Linux 5.19 or later with Landlock enabled (and in a container, "
        "Docker 23 or containerd 1.7)"}};
   std::vector<std::string> failures;

@@ -17,16 +17,17 @@ inline constexpr const char* kLandlock = "landlock";
 
 struct Backend {
   std::string name;  // One of the two above.
-  Path program;      // bwrap, or grokd-keeper.
+  Path program;      // bwrap, or grokd-landlock.
   // Only for Landlock: holds each running sandbox's stand-in for /tmp.
   Path temporaries;
 };
 
 // Returns the first that can really run a program here, of those that `wanted`
-// allows: a name, or "auto". The error says how to get one. Blocks.
+// allows: a name, or "auto". `landlock` is that back end's program. The error says
+// how to get one. Blocks.
 absl::StatusOr<Backend> ChooseBackend(const Policy& policy,
                                       const std::string& wanted,
-                                      const Path& keeper);
+                                      const Path& landlock);
 
 // Where a service leaves, for `grokctl doctor`, the name of its back end or
 // else the error.

@@ -110,6 +110,9 @@ Sandbox Policy::Describe(const Work& work) const {
   if (work.cwd != "/") sandbox.Add({own, work.cwd, work.cwd});
   sandbox.Add({own, work.home(), work.home()});
   sandbox.ShowReadOnly(IdentityFile(work));
+  if (const auto users = RealPath("/etc/passwd")) {
+    sandbox.ShowReadOnly(UsersFile(work), *users);
+  }
   ShowRepository(*this, work, sandbox);
   // Or read_file could find the model's key in /proc/self/environ.
   if (!writes) sandbox.Hide("/proc");

@@ -1,6 +1,7 @@
 #include "service/sandbox/private_home.h"
 
 #include <fnmatch.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "service/base/crypto.h"
 #include "service/base/errors.h"
@@ -22,6 +24,7 @@ namespace grokd::sandbox {
 namespace {
 
 constexpr int kMaxIncludeDepth = 10;  // As in Git.
+constexpr size_t kMaxUserBytes = 4096;
 
 // Who commits, and what decides the bytes of a commit. The rest of the user's
 // configuration may hold tokens, or name programs and keys that are hidden.
@@ -82,6 +85,22 @@ absl::Status WriteIdentity(const Policy& policy, const Work& work) {
   return WriteWithoutLinks(IdentityFile(work), text);
 }
 
+// The first entry for a user wins. The machine's own may be in a directory
+// service, which the sandbox cannot reach.
+absl::Status WriteUsers(const Work& work) {
+  std::array<char, kMaxUserBytes> buffer;
+  passwd entry{};
+  passwd* user = nullptr;
+  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &user);
+  const std::string text = absl::StrCat(
+      user ? user->pw_name : "grokd", ":x:", geteuid(), ":", getegid(), ":",
+      user ? user->pw_gecos : "", ":", work.home().native(), ":",
+      user ? user->pw_shell : "/bin/sh", "\n",
+      ReadFile("/etc/passwd").value_or(""));
+  if (ReadFile(UsersFile(work)).value_or("") == text) return absl::OkStatus();
+  return WriteWithoutLinks(UsersFile(work), text);
+}
+
 absl::Status Fill(const Policy& policy, const Work& work, const Path& home) {
   RETURN_IF_ERROR(MakePrivateDirectory(home));
   for (const char* name : kSharedWithHome) {
@@ -122,6 +141,7 @@ absl::Status PrepareHome(const Policy& policy, const Work& work) {
     status.Update(RemoveTree(draft));
     RETURN_IF_ERROR(status);
   }
+  RETURN_IF_ERROR(WriteUsers(work));
   return WriteIdentity(policy, work);
 }
 

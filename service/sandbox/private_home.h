@@ -21,8 +21,12 @@ inline constexpr std::array kSharedWithHome = {
 // The part of the user's Git configuration that the home's .gitconfig includes.
 inline Path IdentityFile(const Work& work) { return work.folder / "gitconfig"; }
 
-// Makes the home if there is none, and brings IdentityFile up to date. It never
-// touches a home that exists, which the agent may have filled with links.
+// The sandbox's /etc/passwd. ssh and Java, among others, take the home from
+// there and not from HOME.
+inline Path UsersFile(const Work& work) { return work.folder / "passwd"; }
+
+// Makes the home if there is none, and brings those two files up to date. It
+// never touches a home that exists, which the agent may have filled with links.
 absl::Status PrepareHome(const Policy& policy, const Work& work);
 
 }  // namespace grokd::sandbox

@@ -153,7 +153,7 @@ std::vector<std::string> Sandbox::BubblewrapOptions(
 // command is told of the directory that it has in place of /tmp.
 std::vector<std::string> Sandbox::LandlockOptions(
     const Path& temporary, process::Command& command) const {
-  std::vector<std::string> argv = {"--landlock", temporary};
+  std::vector<std::string> argv = {temporary};
   if (has_own_network_) argv.emplace_back("--own-network");
   for (const Rule& rule : EffectiveRules()) {
     const Path real = RealPath(rule.path).value_or(rule.path);

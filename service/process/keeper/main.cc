@@ -21,7 +21,6 @@
 #include "service/process/keeper/recorder.h"
 #include "service/process/keeper/relay.h"
 #include "service/process/keeper/shell.h"
-#include "service/sandbox/landlock/launcher.h"
 
 namespace grokd::process {
 namespace {
@@ -199,7 +198,6 @@ class RelayKeeper {
 int Main(int argc, char** argv) {
   if (IsRunAsShell(argv[0])) RunAsShell(argc, argv);
   const std::string_view mode = argc > 1 ? argv[1] : "";
-  if (mode == "--landlock") sandbox::landlock::Launch(argv + 2);
   if (mode == "--enter" && argc > 4) Enter(argv + 2);
   if (mode == "--connect" && argc == 4) return Connect(argv[2], argv[3]);
   const bool is_job = mode == "--job" && argc > 4;

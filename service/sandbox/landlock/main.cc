@@ -1,4 +1,26 @@
-#include "service/sandbox/landlock/launcher.h"
+// grokd-landlock is the sandbox for a machine that forbids namespaces. Nothing
+// in this folder uses a library other than libc.
+//
+//   grokd-landlock TEMPORARY [OPTION]... -- PROGRAM [ARGUMENT...]
+//
+//   launcher --> supervisor --> program --> ...
+//
+// The launcher ends as the program does. The supervisor stays for as long as
+// any process of the sandbox does, and adopts its orphans. Landlock keeps those
+// processes from files (view.h). For the rest, a seccomp filter (filter.h)
+// refuses a system call or passes it to the supervisor (supervisor.h).
+//
+// The directory TEMPORARY is made for the sandbox, and removed after it. So are
+// those beside it whose sandboxes were killed.
+//
+// Of two options for paths, the one for the deeper path wins.
+//
+//   --read PATH, --write PATH, --hide PATH
+//   --replace PATH SOURCE  Whoever opens the file PATH to read it gets SOURCE.
+//   --scratch PATH         Makes an empty directory, which can be written.
+//   --input PATH           Copies standard input to a new file.
+//   --own-network          Only the sandbox's own listeners can be reached.
+//   --abi NUMBER           Uses no more of Landlock than that version has.
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -52,7 +74,7 @@ struct Options {
 };
 
 [[noreturn]] void Fail(const std::string& what) {
-  std::fprintf(stderr, "%s%s: %s\n", kErrorPrefix, what.c_str(),
+  std::fprintf(stderr, "landlock: %s: %s\n", what.c_str(),
                std::strerror(errno));
   _exit(1);
 }
@@ -235,9 +257,7 @@ int ExitCodeOf(int status) {
   _exit(0);
 }
 
-}  // namespace
-
-void Launch(char** arguments) {
+[[noreturn]] void Launch(char** arguments) {
   const Options options = Parse(arguments);
   DropPrivileges();
   std::array<int, 2> ends{};
@@ -252,4 +272,9 @@ void Launch(char** arguments) {
   _exit(code);
 }
 
+}  // namespace
 }  // namespace grokd::sandbox::landlock
+
+int main(int /*argc*/, char** argv) {
+  grokd::sandbox::landlock::Launch(argv + 1);
+}
