@@ -14,7 +14,7 @@
 export GROKD_BUILD=$ROOT/build
 options=(-DGROKD_TESTS=ON)
 # Installing, embedding and the console are tested on the plain build alone.
-suites=(tests/e2e tests/robustness tests/cluster tests/cli)
+suites=(tests/e2e tests/sandbox tests/robustness tests/cluster tests/cli)
 
 case ${1:-} in
   -h | --help)
@@ -39,6 +39,8 @@ esac
 need_build_packages
 need_packages git=git make=make openssl=openssl ps=procps systemd-analyze=systemd dpkg-dev file \
   ip=iproute2 libgmock-dev libgtest-dev postgresql
+# The projects that are built in a sandbox.
+need_packages cargo=cargo ssh=openssh-client dropbear-bin libseccomp2 python3-pip python3-venv
 need_node
 need_go
 need_grok

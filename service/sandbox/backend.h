@@ -23,8 +23,8 @@ struct Backend {
 };
 
 // Returns the first that can really run a program here, of those that `wanted`
-// allows: a name, or "auto". `landlock` is that back end's program. The error says
-// how to get one. Blocks.
+// allows: a name, or "auto". `landlock` is that back end's program. The error
+// says how to get one. Blocks.
 absl::StatusOr<Backend> ChooseBackend(const Policy& policy,
                                       const std::string& wanted,
                                       const Path& landlock);

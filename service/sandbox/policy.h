@@ -77,7 +77,8 @@ struct Policy {
   std::vector<Path> user_git_configs;
   std::vector<Rule> host_rules;         // The system and the toolchains.
   process::Environment host_variables;  // Where the toolchains are.
-  absl::StatusOr<Backend> backend;      // From ChooseBackend.
+  // From ChooseBackend.
+  absl::StatusOr<Backend> backend = absl::UnknownError("no back end is chosen");
 };
 
 }  // namespace grokd::sandbox

@@ -92,11 +92,11 @@ absl::Status WriteUsers(const Work& work) {
   passwd entry{};
   passwd* user = nullptr;
   getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &user);
-  const std::string text = absl::StrCat(
-      user ? user->pw_name : "grokd", ":x:", geteuid(), ":", getegid(), ":",
-      user ? user->pw_gecos : "", ":", work.home().native(), ":",
-      user ? user->pw_shell : "/bin/sh", "\n",
-      ReadFile("/etc/passwd").value_or(""));
+  const std::string text =
+      absl::StrCat(user ? user->pw_name : "grokd", ":x:", geteuid(), ":",
+                   getegid(), ":", user ? user->pw_gecos : "", ":",
+                   work.home().native(), ":", user ? user->pw_shell : "/bin/sh",
+                   "\n", ReadFile("/etc/passwd").value_or(""));
   if (ReadFile(UsersFile(work)).value_or("") == text) return absl::OkStatus();
   return WriteWithoutLinks(UsersFile(work), text);
 }

@@ -175,7 +175,7 @@ def test_doctor_finds_what_is_missing(bare, launch, root):
     bare.environment |= {"GROKD_ADDRESS": service.socket, "XAI_API_KEY": "only in the shell"}
     checks = examine(bare)
     assert (checks["cli"][0], checks["key"][0]) == ("failed", "failed")
-    assert checks["sandbox"][0] == "warning" and "no namespaces" in checks["sandbox"][1]
+    assert checks["sandbox"] == ("ok", "landlock")
 
     script(root / "bin/grok", "echo half installed; exit 1")
     (root / ".grok").mkdir()

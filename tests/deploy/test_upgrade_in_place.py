@@ -17,7 +17,7 @@ from harness.paths import BUILD, ROOT
 from harness.service import eventually
 from robustness.restarts import has_keeper
 
-PROGRAMS = ["grokd", "grokd-gateway", "grokd-keeper", "grokctl"]
+PROGRAMS = ["grokd", "grokd-gateway", "grokd-keeper", "grokd-landlock", "grokctl"]
 
 
 class FirstKeeper:

@@ -148,12 +148,6 @@ def test_a_read_only_directory_holds_even_against_a_cli_that_lies(service, work)
     assert not (work / "new").exists()
 
 
-def test_without_bubblewrap_a_confined_turn_is_refused(launch, root):
-    service = launch({"PATH": str(root), "HOME": str(root / "home")})
-    with refused(StatusCode.FAILED_PRECONDITION, "bubblewrap", reason="CANNOT_CONFINE"):
-        service.Run(prompt="end", access=WORKSPACE)
-
-
 def test_a_directory_in_or_around_the_services_files_cannot_be_confined(service, root):
     for cwd, access in [(root, WORKSPACE), (root / "data", READ_ONLY), ("/proc/1", READ_ONLY)]:
         with refused(StatusCode.FAILED_PRECONDITION, reason="CANNOT_CONFINE"):

@@ -63,6 +63,7 @@ class Service(Client):
         # A stand-in for the CLI works with the test's files, wherever they are.
         if flags.get("grok") not in (REAL_CLI, NPM_LAUNCHER):
             usual["default_access"] = "full"
+        usual["sandbox"] = os.environ.get("GROKD_TEST_SANDBOX")
         self.flags = {**usual, **ends_turns, **flags}
 
     def command(self, **flags: Any) -> list[str]:

@@ -43,7 +43,8 @@ std::optional<std::string> Call::ReadString(int index) const {
   while (text.size() < PATH_MAX) {
     const uint64_t address = Word(index) + text.size();
     const size_t size = page.size() - address % page.size();
-    if (!Copy(address, page.data(), size, /*writes=*/false)) return std::nullopt;
+    if (!Copy(address, page.data(), size, /*writes=*/false))
+      return std::nullopt;
     const size_t length = strnlen(page.data(), size);
     text.append(page.data(), length);
     if (length < size) return text;

@@ -29,7 +29,8 @@ class Call {
   uint64_t Word(int index) const { return notice_.data.args[index]; }
   int Int(int index) const { return static_cast<int>(Word(index)); }
 
-  // These use the memory that an argument points to, and set errno if they fail.
+  // These use the memory that an argument points to, and set errno if they
+  // fail.
   bool Read(int index, void* bytes, size_t size) const;
   bool Write(int index, void* bytes, size_t size) const;
   std::optional<std::string> ReadString(int index) const;
@@ -40,8 +41,8 @@ class Call {
   Fd Find(int directory, std::string path, int flags = 0,
           uint64_t resolve = 0) const;
 
-  // The answers. Fail(0) is a success. Return passes errno on if `result` is negative, and so does
-  // ReturnFile if `file` is not valid.
+  // The answers. Fail(0) is a success. Return passes errno on if `result` is
+  // negative, and so does ReturnFile if `file` is not valid.
   void Continue() const;
   void Fail(int error) const;
   void Return(int64_t result) const;

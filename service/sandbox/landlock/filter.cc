@@ -108,11 +108,11 @@ void FilterOpen(Filter& filter, uint32_t call, uint32_t flags) {
 void FilterFiles(Filter& filter) {
   FilterOpen(filter, SYS_openat, 2);
   filter.Always({SYS_openat2}, Error(ENOSYS));
-  filter.Always({SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat,
-                 SYS_utimensat, SYS_truncate, SYS_setxattr, SYS_lsetxattr,
-                 SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr,
-                 SYS_fremovexattr},
-                kSupervise);
+  filter.Always(
+      {SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat,
+       SYS_truncate, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr,
+       SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr},
+      kSupervise);
 #ifdef __x86_64__
   FilterOpen(filter, SYS_open, 1);
   filter.Always({SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes,
@@ -142,8 +142,9 @@ void FilterIoctls(Filter& filter) {
 }
 
 void FilterSockets(Filter& filter) {
-  filter.Always({SYS_socket, SYS_bind, SYS_listen, SYS_connect, SYS_getsockname},
-                kSupervise);
+  filter.Always(
+      {SYS_socket, SYS_bind, SYS_listen, SYS_connect, SYS_getsockname},
+      kSupervise);
   // A datagram can be sent to any socket, and Fast Open connects as it sends.
   for (const uint32_t type : {SOCK_DGRAM, SOCK_RAW}) {
     filter.If(SYS_socketpair,
@@ -178,19 +179,19 @@ void FilterProcesses(Filter& filter, bool supervises_signals) {
 
 void FilterWaysAround(Filter& filter) {
   // Objects that all of a user's processes share.
-  filter.Always({SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop,
-                 SYS_semtimedop, SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv,
-                 SYS_msgctl, SYS_mq_open, SYS_mq_unlink, SYS_add_key,
-                 SYS_request_key, SYS_keyctl},
-                Error(ENOSYS));
+  filter.Always(
+      {SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop,
+       SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open,
+       SYS_mq_unlink, SYS_add_key, SYS_request_key, SYS_keyctl},
+      Error(ENOSYS));
   // A filter sees neither a ring's operations nor the flags of clone3.
   filter.Always({SYS_io_uring_setup, SYS_clone3}, Error(ENOSYS));
   // With mounts of its own, a process could give a file another real path.
   filter.If(SYS_clone, HasFlag(0, CLONE_NEWUSER), Error(EPERM));
   filter.If(SYS_unshare, HasFlag(0, CLONE_NEWUSER), Error(EPERM));
-  filter.Always({SYS_setns, SYS_bpf, SYS_fanotify_init, SYS_perf_event_open,
-                 SYS_syslog},
-                Error(EPERM));
+  filter.Always(
+      {SYS_setns, SYS_bpf, SYS_fanotify_init, SYS_perf_event_open, SYS_syslog},
+      Error(EPERM));
   // If the supervisor died, another listener could answer in its place.
   filter.If(SYS_seccomp, HasFlag(1, SECCOMP_FILTER_FLAG_NEW_LISTENER),
             Error(EPERM));

@@ -83,7 +83,9 @@ in6_addr Address::Host() const {
 }
 
 SocketCalls::SocketCalls(const View& view, bool has_own_network)
-    : view_(view), has_own_network_(has_own_network), epoll_(epoll_create1(0)) {}
+    : view_(view),
+      has_own_network_(has_own_network),
+      epoll_(epoll_create1(0)) {}
 
 bool SocketCalls::Answer(const Call& call) {
   const std::lock_guard lock(mutex_);
@@ -306,7 +308,8 @@ bool SocketCalls::IsMapped(const Socket& socket) const {
 
 // These two go by the call's first argument.
 SocketCalls::Socket* SocketCalls::FindHeld(const Call& call) {
-  const auto found = held_.find(InodeOfSocket(StatusOf(call.Find(call.Int(0)))));
+  const auto found =
+      held_.find(InodeOfSocket(StatusOf(call.Find(call.Int(0)))));
   return found == held_.end() ? nullptr : &found->second;
 }
 
@@ -328,7 +331,8 @@ SocketCalls::Socket* SocketCalls::FindListenerAt(Address address) {
     const in6_addr own = listener.name->Host();
     const bool takes_family =
         IsV4(own) == IsV4(host) || listener.takes_both_families;
-    if (!IN6_ARE_ADDR_EQUAL(&own, &host) && !(IsWildcard(own) && takes_family)) {
+    if (!IN6_ARE_ADDR_EQUAL(&own, &host) &&
+        !(IsWildcard(own) && takes_family)) {
       continue;
     }
     if (listener.name->port() == address.port()) return &listener;

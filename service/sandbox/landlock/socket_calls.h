@@ -5,10 +5,10 @@
 // drops the copy once the socket listens or is connected.
 //
 // A Unix socket can connect to a path that the sandbox may read, and to the
-// sandbox's own abstract names. In a network of its own, a TCP socket is tied to
-// the loopback device and can connect only to the sandbox's own listeners. The
-// port that it binds stands for a free real one, so sandboxes neither clash with
-// each other nor take a port at which the host's programs expect another.
+// sandbox's own abstract names. In a network of its own, a TCP socket is tied
+// to the loopback device and can connect only to the sandbox's own listeners.
+// The port that it binds stands for a free real one, so sandboxes neither clash
+// with each other nor take a port at which the host's programs expect another.
 
 #ifndef SERVICE_SANDBOX_LANDLOCK_SOCKET_CALLS_H_
 #define SERVICE_SANDBOX_LANDLOCK_SOCKET_CALLS_H_

@@ -28,8 +28,8 @@ constexpr uint64_t kRead = kReadFile | LANDLOCK_ACCESS_FS_READ_DIR;
 constexpr uint64_t kWriteFile =
     kReadFile | LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncate;
 
-constexpr const char* kDevices[] = {"/dev/null",    "/dev/zero", "/dev/full",
-                                    "/dev/random",  "/dev/tty",  "/dev/ptmx",
+constexpr const char* kDevices[] = {"/dev/null",   "/dev/zero", "/dev/full",
+                                    "/dev/random", "/dev/tty",  "/dev/ptmx",
                                     "/dev/urandom"};
 
 uint64_t AllRights(int abi) {

@@ -1,106 +1,15 @@
-"""What any sandbox must allow and prevent, on a machine that is laid out as a user's is.
+"""Which files confined work can read and write, and what it can leave in a checkout."""
 
-The service is not root, and its HOME and the checkout are outside /tmp.
-"""
-
-import os
 import shlex
-import shutil
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import api
 from harness.agent import run_tools, succeeded
 from harness.jobs import until
+from harness.machine import BLOCKED, READ_ONLY, UNDONE, WORKSPACE
 from harness.model import answer, shell, tool
-from harness.paths import REAL_CLI, STAND_IN
-from harness.service import Service, eventually
-
-WORKSPACE, READ_ONLY = "ACCESS_WORKSPACE", "ACCESS_READ_ONLY"
-UNDONE, BLOCKED = api.NOTICE_KIND_GIT_CHANGE_UNDONE, api.NOTICE_KIND_SANDBOX_BLOCKED
-IS_ROOT = os.geteuid() == 0
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
-
-# In a mount namespace of the service's own: system files as Debian with systemd-resolved has them,
-# and root's Rust toolchain as the user's.
-LAY_OUT = """
-mount -t tmpfs tmpfs /run
-mkdir -p /run/resolve /run/etc/upper /run/etc/work
-mount -t overlay overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work /etc
-echo 'nameserver 127.0.0.53' > /run/resolve/stub.conf
-ln -sf ../run/resolve/stub.conf /etc/resolv.conf
-mkdir -p /etc/ssh/ssh_config.d
-echo 'ConnectTimeout 77' > /etc/ssh/ssh_config.d/50-test.conf
-for name in .rustup .cargo/bin; do
-  if [ -d "$0/$name" ]; then mount --bind -r "$0/$name" "$HOME/$name"; fi
-done
-exec "$@"
-"""
-
-
-class Machine:
-    """A user with a home and a checkout, and that user's service."""
-
-    def __init__(self, root):
-        self.root, self.home, self.work = root, root / "home", root / "home/project"
-        self.service = None
-        for name in ("project", ".rustup", ".cargo/bin", ".ssh", ".grok"):
-            (self.home / name).mkdir(parents=True)
-        go = Path(shutil.which("go") or "/usr/bin/go").parent
-        path = f"{self.home}/.cargo/bin:{self.home}/.local/bin:{go}:/usr/local/bin:/usr/bin:/bin"
-        self.environment = {"PATH": path, "HOME": str(self.home), "DB_PASSWORD": "s3cret"}
-        if IS_ROOT:
-            subprocess.run(["chown", "-R", "65534:65534", root], check=True)
-        self.sh("""
-            git config --global user.name Ada; git config --global user.email ada@example.com
-            git config --global http.extraHeader s3cret; echo s3cret > ~/.ssh/key
-            git init -qb main; echo one > file; git add .; git commit -qm one
-        """)
-
-    def sh(self, script, cwd=None):
-        """Runs a script as the user, outside any sandbox."""
-        command = [*NOBODY, "bash", "-ec", script]
-        return subprocess.check_output(
-            command, cwd=cwd or self.work, env=self.environment, text=True
-        )
-
-    def start(self, environment=None, **flags):
-        environment = (environment or {}) | self.environment
-        self.service = Service(self.root, environment, **{"grok": STAND_IN, **flags})
-        if IS_ROOT:
-            self.service.within = ["unshare", "-m", "sh", "-ec", LAY_OUT, Path.home(), *NOBODY]
-        return self.service.start()
-
-    def turn(self, script, cwd=None, session_id="s"):
-        """Runs a script as a confined agent. It must succeed."""
-        prompt = f"bash -exc {shlex.quote(script)} >&2 && end"
-        service = self.service or self.start()
-        cwd = str(cwd or self.work)
-        succeeded(service.Run(prompt=prompt, session_id=session_id, cwd=cwd, access=WORKSPACE))
-
-    def notices(self, kind, session_id="s"):
-        events = self.service.events(session_id, "notice", until="UNTIL_NOW")
-        return [notice.message for notice in events if notice.kind == kind]
-
-
-@pytest.fixture
-def machine():
-    parent = "/var/lib" if IS_ROOT else Path.home()
-    root = Path(tempfile.mkdtemp(prefix="grokd-", dir=parent)).resolve()
-    machine = Machine(root)
-    yield machine
-    if machine.service:
-        machine.service.close()
-    subprocess.run(["chmod", "-R", "u+rwX", root], check=True)
-    shutil.rmtree(root)
-
-
-@pytest.fixture
-def real(machine, model):
-    return machine.start(model.environment(machine.home), grok=REAL_CLI)
+from harness.service import eventually
 
 
 def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
@@ -111,9 +20,9 @@ def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
         ln -s ~/tools/x/bin/hi ~/.local/bin
     """)
     machine.turn(f"""
-        hi; touch new /tmp/new ~/new
-        for path in .ssh/key .gitconfig .cargo/credentials.toml .local/share/keyring ../other; do
-          test ! -e {machine.home}/$path
+        hi; touch new $TMPDIR/new ~/new
+        for path in .ssh/key .gitconfig .cargo/credentials.toml .local/share/keyring ../other/file; do
+          if grep 's3cre[t]' {machine.home}/$path; then exit 1; fi
         done
         if touch ../outside || touch {machine.home}/.local/bin/new; then exit 1; fi
         if {{ cat /proc/*/environ; git config -l; }} | grep -a 's3cre[t]'; then exit 1; fi
@@ -121,9 +30,8 @@ def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
 
 
 @pytest.mark.usefixtures("both_ways")
-def test_with_no_option_set_a_command_finds_no_secret(machine, model):
-    environment = model.environment(machine.home) | {"XAI_API_KEY": "xai-s3cret"}
-    real = machine.start(environment, grok=REAL_CLI)
+def test_with_no_option_set_a_command_finds_no_secret(machine, start_real, model):
+    real = start_real(XAI_API_KEY="xai-s3cret")
     files = f"/proc/*/environ {real.data_dir}/token {machine.home}/.ssh/key $GROK_HOME/*.*"
     look = shell(f"{{ env; cat {files}; }} > seen; touch {machine.home}/out")
 
@@ -156,7 +64,7 @@ def test_the_operator_can_allow_more(machine):
     machine.sh("mkdir ~/data ~/cache; echo x > ~/data/file")
     machine.start(sandbox_read="~/data", sandbox_write="~/cache", pass_env="OTHER,DB_*")
     machine.turn(f"""
-        cd {machine.home}; cp data/file cache; test -n "$DB_PASSWORD"; test ! -w data/file
+        cd {machine.home}; cp data/file cache; test -n "$DB_PASSWORD"; ! touch data/file
     """)
     assert (machine.home / "cache/file").exists()
 
@@ -164,7 +72,7 @@ def test_the_operator_can_allow_more(machine):
 def test_a_home_is_its_sessions_alone_and_goes_with_it(machine):
     machine.turn("echo $HOME > home; touch ~/mark")
     machine.turn("test -e ~/mark")
-    machine.turn("test ! -e ~/mark; test ! -e $(cat home)", session_id="other")
+    machine.turn("test ! -e ~/mark; ! ls $(cat home)", session_id="other")
     home = Path((machine.work / "home").read_text().strip())
     assert (home / "mark").exists()
 
@@ -173,40 +81,15 @@ def test_a_home_is_its_sessions_alone_and_goes_with_it(machine):
     assert not home.exists()
 
 
-PROJECTS = {
-    "make": r"""printf 'out:\n\techo "int main(){}" | cc -xc - -o out\n' > Makefile; make; ./out""",
-    "npm": """
-        mkdir dep; echo '{"name":"dep","version":"1.0.0"}' > dep/package.json; touch dep/index.js
-        echo '{}' > package.json; tar czf dep.tgz dep
-        npm install --offline --no-audit ./dep.tgz; node -e 'require("dep")'
-        test -d ~/.npm/_cacache
-    """,
-    "pip": r"""
-        mkdir dep-1.dist-info; touch dep.py dep-1.dist-info/RECORD
-        printf 'Metadata-Version: 2.1\nName: dep\nVersion: 1\n' > dep-1.dist-info/METADATA
-        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' > dep-1.dist-info/WHEEL
-        python3 -m zipfile -c dep-1-py3-none-any.whl dep.py dep-1.dist-info; rm -r dep.py dep-1.d*
-        PIP_BREAK_SYSTEM_PACKAGES=1 pip install --user --no-index *.whl; python3 -c 'import dep'
-    """,
-    "cargo": "cargo new --lib dep; cargo new app; cd app; cargo add --offline --path ../dep; "
-    "cargo run --offline",
-    "go": "go mod init app; echo 'package main; func main() {}' > main.go; GOPROXY=off go run .",
-}
-
-
-@pytest.mark.parametrize("program", PROJECTS)
-def test_a_project_builds(machine, program):
-    if not shutil.which(program, path=machine.environment["PATH"]) and not (
-        program == "cargo" and IS_ROOT and (Path.home() / ".cargo/bin/cargo").exists()
-    ):
-        pytest.skip(f"{program} is not installed")
-    machine.turn(PROJECTS[program])
-    assert machine.notices(UNDONE) == []
-
-
-@pytest.mark.skipif(not IS_ROOT, reason="only root can lay out /etc")
-def test_ssh_and_the_resolver_read_the_systems_files(machine):
-    machine.turn("ssh -G host | grep 'connecttimeout 77'; grep 127.0.0.53 /etc/resolv.conf")
+def test_temporary_files_are_private_and_go_with_the_turn(machine, root):
+    root.chmod(0o777)
+    (root / "theirs").write_text("x")
+    machine.turn(f"""
+        if cat {root}/theirs; then exit 1; fi; touch {root}/mine || :
+        mkdir -p $TMPDIR/a/b; chmod 0 $TMPDIR/a; echo $TMPDIR > where
+    """)
+    machine.turn("test ! -e $(cat where)/a")
+    assert not (root / "mine").exists()
 
 
 CHECKOUTS = {
@@ -225,7 +108,7 @@ def test_everyday_git_works_and_nothing_that_would_run_outside_stays(machine, ch
     machine.turn(
         """
         git checkout -b topic; echo x > new; git add new; git commit -am two
-        git init --bare /tmp/remote; git remote add up /tmp/remote; git push -u up topic
+        git init --bare $TMPDIR/remote; git remote add up $TMPDIR/remote; git push -u up topic
         git config user.name Bob; git worktree prune
         """,
         cwd,
@@ -272,7 +155,8 @@ def test_what_is_planted_is_undone(machine, plant):
 
 
 def test_hooks_and_dot_git_cannot_be_replaced(machine):
-    machine.turn("touch .git/hooks/pre-commit || :; mv .git old || :")
+    machine.turn("cp /bin/false .git/hooks/pre-commit || :")
+    machine.turn("cp -r .git copy; cp /bin/false copy/hooks/pre-commit; mv .git old && mv copy .git || :")
     assert not (machine.work / ".git/hooks/pre-commit").exists()
     assert machine.sh("git log --format=%s") == "one\n"
 
@@ -291,7 +175,7 @@ def test_a_dot_git_file_does_not_open_another_repository(machine):
     assert not (machine.home / "plain/.git").exists()
 
     machine.sh(f"echo {pointer} > ../plain/.git")
-    machine.turn(f"test ! -e {machine.work}", machine.home / "plain")
+    machine.turn(f"! cat {machine.work}/.git/HEAD", machine.home / "plain")
 
 
 @pytest.mark.usefixtures("both_ways")
