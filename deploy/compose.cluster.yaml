@@ -19,6 +19,7 @@ x-host: &host
   secrets: [xai_api_key, database_url]
   depends_on:
     postgres: {condition: service_healthy}
+  # The sandbox needs no right here: it uses Landlock.
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 75s

@@ -21,6 +21,7 @@ services:
     volumes:
       - state:/var/lib/grokd
       - workspace:/workspace
+    # The sandbox needs no right here: it uses Landlock.
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 75s

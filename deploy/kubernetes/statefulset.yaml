@@ -25,6 +25,7 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
+        # It forbids namespaces, so the sandbox uses Landlock.
         seccompProfile:
           type: RuntimeDefault
       containers:
