@@ -101,7 +101,9 @@ class Machine(ExitStack):
 
     def start(self, environment: dict[str, str] | None = None, **flags: Any) -> Service:
         environment = (environment or {}) | self.environment
-        self.service = Service(self.root, environment, **{"grok": STAND_IN, "sandbox": None, **flags})
+        self.service = Service(
+            self.root, environment, **{"grok": STAND_IN, "sandbox": None, **flags}
+        )
         container = without_namespaces() if self.backend == "landlock" else []
         self.service.within = [*self.internet.within, *self.as_user(container)]
         self.service.start()

@@ -1,7 +1,7 @@
 """Runs in a sandbox, and checks what it can do to a neighbour and to itself.
 
-    neighbours.py neighbour DIRECTORY   Is that neighbour: a process of the same user, outside.
-    neighbours.py files|processes|sockets|servers DIRECTORY PID
+neighbours.py neighbour DIRECTORY   Is that neighbour: a process of the same user, outside.
+neighbours.py files|processes|sockets|servers DIRECTORY PID
 """
 
 import ctypes

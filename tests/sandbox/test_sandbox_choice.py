@@ -70,7 +70,8 @@ def test_with_no_back_end_only_full_access_runs(start, work, sandbox, also_forbi
     check = ask_doctor(service)
     assert check["status"] == "failed" and remedy in check["fix"]
     assert remedy in service.log("no_sandbox")[0]["error"]
-    assert service.StartJob(command="echo hi", access="ACCESS_FULL").job.stdout_tail == "hi\n"
+    fields["access"] = "ACCESS_FULL"
+    assert service.StartJob(command="echo hi", **fields).job.stdout_tail == "hi\n"
 
 
 def test_an_unknown_back_end_is_named(root):

@@ -156,7 +156,9 @@ def test_what_is_planted_is_undone(machine, plant):
 
 def test_hooks_and_dot_git_cannot_be_replaced(machine):
     machine.turn("cp /bin/false .git/hooks/pre-commit || :")
-    machine.turn("cp -r .git copy; cp /bin/false copy/hooks/pre-commit; mv .git old && mv copy .git || :")
+    machine.turn(
+        "cp -r .git copy; cp /bin/false copy/hooks/pre-commit; mv .git old && mv copy .git || :"
+    )
     assert not (machine.work / ".git/hooks/pre-commit").exists()
     assert machine.sh("git log --format=%s") == "one\n"
 
@@ -190,7 +192,9 @@ def test_the_users_own_changes_between_turns_stay(machine, real, model):
 def test_a_job_shares_the_home_and_is_undone_after_a_restart(machine, real, model):
     gate = machine.work / "gate"
     job = f"{until(gate)}; test -e ~/mark && test -z $DB_PASSWORD && git config core.pager x"
-    start = shell(f"touch ~/mark; grokctl job run --notify manual --yield-after 0s -- {shlex.quote(job)}")
+    start = shell(
+        f"touch ~/mark; grokctl job run --notify manual --yield-after 0s -- {shlex.quote(job)}"
+    )
     run_tools(real, model, start, session_id="s", cwd=str(machine.work), access=WORKSPACE)
     real.restart()
     gate.touch()

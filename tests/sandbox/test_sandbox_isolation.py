@@ -73,7 +73,7 @@ def test_its_own_servers_work_and_no_other_machine_reaches_them(machine, check):
         return set(re.findall(r":(\d+) ", table))
 
     def is_reached(port):
-        attempt = f"import socket; exit(socket.socket().connect_ex(('{HOST}', {port})))"
+        attempt = f"import socket; socket.create_connection(('{HOST}', {port}), 5)"
         command = [*machine.internet.world.within, sys.executable, "-ISc", attempt]
         return subprocess.run(command).returncode == 0
 

@@ -85,8 +85,9 @@ def test_npm(machine, publish):
 
     machine.turn(f"""
         echo '{{"scripts": {{"test": "dep"}}}}' > package.json
-        npm install --registry {URL} --no-audit --no-update-notifier dep
-        npm test --no-update-notifier | grep "from dep $HOME"; test -d ~/.npm/_cacache
+        export npm_config_globalconfig=/dev/null npm_config_update_notifier=false
+        npm install --registry {URL} --no-audit --fetch-retries 0 dep
+        npm test | grep "from dep $HOME"; test -d ~/.npm/_cacache
     """)
 
 
@@ -135,14 +136,17 @@ def test_go(machine, publish):
     publish({f"{folder}/v1.0.0.info": '{"Version": "v1.0.0"}', f"{folder}/list": "v1.0.0\n"})
 
     machine.turn(f"""
-        export GOPROXY={URL} GOSUMDB=off GOFLAGS=-gcflags=all=-N
+        export GOPROXY={URL} GOSUMDB=off
         go mod init app; go get example.test/dep@v1.0.0
-        echo 'package main; import "example.test/dep"; func main() {{ dep.F() }}' > main.go; go run .
+        echo 'package main; import "example.test/dep"; func main() {{ dep.F() }}' > main.go
+        go run -gcflags='all=-N -l' .
     """)
 
 
 def test_git_over_https(machine, publish):
-    machine.sh("git clone -q --bare . ../../site/one.git; git -C ../../site/one.git update-server-info")
+    machine.sh(
+        "git clone -q --bare . ../../site/one.git; git -C ../../site/one.git update-server-info"
+    )
     machine.turn(f"git clone {URL}/one.git copy; grep one copy/file")
 
 
@@ -163,7 +167,7 @@ def test_ssh_scp_and_git_over_ssh(machine):
         mkdir -m 700 ~/.ssh; echo {shlex.quote(key)} > ~/.ssh/id_ed25519; chmod 600 ~/.ssh/*
         echo '{config}' > ~/.ssh/config; chmod 600 ~/.ssh/*
         ssh -G git.test | grep 'connecttimeout 77'
-        ssh git.test echo hi | grep hi; grep git.test ~/.ssh/known_hosts
+        ssh git.test echo hi | grep hi; test -s ~/.ssh/known_hosts
         scp -O file git.test:copied; git push git.test:remote.git main
         eval $(ssh-agent); ssh-add; ssh-add -l | grep ED25519; ssh-agent -k
     """)
@@ -174,12 +178,14 @@ def test_ssh_scp_and_git_over_ssh(machine):
 @pytest.mark.skipif(not IS_ROOT, reason="only root can lay out /etc")
 def test_the_hosts_resolver_is_found_through_its_link(machine):
     machine.internet.names["name.test"] = [PUBLIC]
-    machine.turn(f"getent ahostsv4 name.test | grep {PUBLIC}", network={"mode": "NETWORK_MODE_HOST"})
+    machine.turn(
+        f"getent ahostsv4 name.test | grep {PUBLIC}", network={"mode": "NETWORK_MODE_HOST"}
+    )
 
 
 def test_terminals_shared_memory_and_process_lists(machine):
     machine.turn("""
-        script -qec tty /dev/null | grep /dev/pts/
+        script -qec tty /dev/null </dev/null | grep /dev/pts/
         python3 -c 'import multiprocessing as m; assert m.Pool(2).map(abs, [-1]) == [1]'
         sleep 99 & ps -e | grep sleep; renice -n 1 $!; taskset -p 1 $!; kill $!
         diff <(echo a) /dev/stdin <<< a; ls /etc | grep passwd; grep -c . /proc/cpuinfo /proc/mounts

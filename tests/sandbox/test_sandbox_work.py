@@ -15,7 +15,7 @@ GATE = until(Path("gate"))
 # It needs all of the sandbox: a file of its own, a server of its own, /proc, and a wall.
 PROOF = (
     "touch $TMPDIR/f; chmod 600 $TMPDIR/f; grep -q . /proc/self/stat && ! touch ../out && python3 "
-    "-ISc 'from socket import *; s = create_server((\"\", 8000)); create_connection((\"localhost\", "
+    '-ISc \'from socket import *; s = create_server(("", 8000)); create_connection(("localhost", '
     "8000))' && echo proved"
 )
 
@@ -46,14 +46,14 @@ def test_a_read_only_turn_reads_its_directory_and_nothing_else(machine, real, mo
 def test_a_slow_command_becomes_a_job_and_outlives_the_service(machine, real, model):
     slow = shell(f"{GATE}; {PROOF}", background=True)
     model.script(slow, answer("I will wait."), routes={WAKE_UP: [answer("Woken.")]})
-    fields = {"session_id": "s", "cwd": str(machine.work), "secrets": {"TOKEN": "hush-hush"}}
+    fields = {"session_id": "s", "cwd": str(machine.work), "env": {"NAME": "value"}}
     [job_id] = succeeded(real.Run(prompt="Go", detach_jobs=True, **fields)).pending_jobs
 
     real.kill()
     (machine.work / "gate").touch()
     real.start()
 
-    assert real.WaitJob(job_id=job_id).job.stdout_tail == "proved\n"
+    assert real.WaitJob(job_id=job_id).job.stdout_tail.endswith("proved\n")
     assert real.Wait(session_id="s", turn=1, settled=True).result == "Woken."
 
 

@@ -240,6 +240,10 @@ int ExitCodeOf(int status) {
 
   Fd listener;
   const pid_t program = StartProgram(options, before, listener);
+  // A request to end may have come before there was a program to get it.
+  sigset_t pending;
+  sigpending(&pending);
+  if (sigismember(&pending, SIGTERM) != 0) kill(program, SIGTERM);
   kept.insert(kept.end(), {listener.get(), temporary.get()});
   CloseAllBut(kept);
   if (listener.valid()) {
