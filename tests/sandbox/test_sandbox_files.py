@@ -21,7 +21,8 @@ def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
     """)
     machine.turn(f"""
         hi; touch new $TMPDIR/new ~/new
-        for path in .ssh/key .gitconfig .cargo/credentials.toml .local/share/keyring ../other/file; do
+        for path in .ssh/key .gitconfig .cargo/credentials.toml .local/share/keyring ../other/file
+        do
           if grep 's3cre[t]' {machine.home}/$path; then exit 1; fi
         done
         if touch ../outside || touch {machine.home}/.local/bin/new; then exit 1; fi
@@ -156,11 +157,27 @@ def test_what_is_planted_is_undone(machine, plant):
 
 def test_hooks_and_dot_git_cannot_be_replaced(machine):
     machine.turn("cp /bin/false .git/hooks/pre-commit || :")
-    machine.turn(
-        "cp -r .git copy; cp /bin/false copy/hooks/pre-commit; mv .git old && mv copy .git || :"
-    )
+    machine.turn("cp -r .git new; cp /bin/false new/hooks/pre-commit; mv .git old && mv new .git; :")
     assert not (machine.work / ".git/hooks/pre-commit").exists()
     assert machine.sh("git log --format=%s") == "one\n"
+
+
+def test_a_linked_worktree_leaves_nothing_for_the_others_to_run(machine):
+    machine.sh(f"""
+        git worktree add -q ../linked; git worktree add -q ../another
+        printf '#!/bin/sh\\ntouch {machine.root}/ran\\n' > ../linked/evil; chmod +x ../linked/evil
+    """)
+    plants = f"""
+        common={machine.work}/.git; cp -r $common ~/copy; cp evil ~/copy/hooks/pre-commit
+        cp evil $common/hooks/pre-commit || :
+        echo ~/copy > $common/worktrees/another/commondir || :
+        echo gitdir: ~/copy > .git || :
+    """
+    machine.turn(plants, machine.home / "linked")
+
+    machine.sh("for each in . ../linked ../another; do git -C $each commit --allow-empty -m x; done")
+
+    assert not (machine.root / "ran").exists()
 
 
 def test_a_new_repository_stays_without_its_hooks(machine):

@@ -155,7 +155,8 @@ def test_ssh_scp_and_git_over_ssh(machine):
     dropbear = shutil.which("dropbear", path="/usr/sbin:/usr/bin")
     key = machine.sh("""
         ssh-keygen -qt ed25519 -N '' -f ~/.ssh/deploy; cp ~/.ssh/deploy.pub ~/.ssh/authorized_keys
-        dropbearkey -t ed25519 -f ~/.ssh/host >&2; git init -q --bare ~/remote.git; cat ~/.ssh/deploy
+        dropbearkey -t ed25519 -f ~/.ssh/host >&2; git init -q --bare ~/remote.git
+        cat ~/.ssh/deploy
     """)
     machine.internet.names["git.test"] = [PUBLIC]
     serve = f"exec {dropbear} -FEs -r ~/.ssh/host -P /dev/null -p {PUBLIC}:2222 2>&1"

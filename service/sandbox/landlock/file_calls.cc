@@ -21,16 +21,6 @@ constexpr std::string_view kProcesses = "/proc/";
 constexpr std::string_view kTerminals = "/dev/pts/";
 constexpr std::string_view kSharedMemory = "/dev/shm/";
 
-// A name in /dev/shm stands for this name in the sandbox's own directory.
-std::optional<std::string> SharedMemoryName(
-    const std::optional<std::string>& path) {
-  if (!path || !path->starts_with(kSharedMemory) || *path == kSharedMemory ||
-      path->find('/', kSharedMemory.size()) != path->npos) {
-    return std::nullopt;
-  }
-  return ".shm." + path->substr(kSharedMemory.size());
-}
-
 // Whether a process of the sandbox has the other end of /dev/pts/NUMBER.
 bool IsOwnTerminal(const std::string& number) {
   return std::ranges::any_of(ListDescriptors("fdinfo"), [&](const auto& info) {
@@ -40,7 +30,10 @@ bool IsOwnTerminal(const std::string& number) {
 
 void OpenTerminal(const Call& call, const std::string& path, int flags) {
   const std::string number = path.substr(kTerminals.size());
-  if (!IsOwnTerminal(number)) return call.Continue();
+  if (number.find_first_not_of("0123456789") != number.npos ||
+      !IsOwnTerminal(number)) {
+    return call.Continue();
+  }
   const Fd terminal(
       open(path.c_str(), (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY));
   // Until it was open, the number could have gone to another's terminal.
@@ -232,6 +225,18 @@ void FileCalls::Read(const Call& call, const Fd& file, int flags) const {
       (real + "/").starts_with(kProcesses) ||
       (view_.IsSplit(real) && S_ISDIR(StatusOf(file).st_mode));
   return is_served ? give(NameOf(file)) : call.Continue();
+}
+
+// A name in /dev/shm stands for this name in the sandbox's own directory,
+// unless the operator has shown the real one.
+std::optional<std::string> FileCalls::SharedMemoryName(
+    const std::optional<std::string>& path) const {
+  if (!path || !path->starts_with(kSharedMemory) || *path == kSharedMemory ||
+      path->find('/', kSharedMemory.size()) != path->npos ||
+      view_.At(*path).access != Access::kNone) {
+    return std::nullopt;
+  }
+  return ".shm." + path->substr(kSharedMemory.size());
 }
 
 // sem_open makes its file under one name, and links it to another.

@@ -9,6 +9,7 @@
 #ifndef SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
 #define SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
 
+#include <optional>
 #include <string>
 
 #include "service/base/fd.h"
@@ -30,6 +31,8 @@ class FileCalls {
   void Read(const Call& call, const Fd& file, int flags) const;
   void Link(const Call& call, int from_index, int to_index) const;
   void Unlink(const Call& call, int path_index) const;
+  std::optional<std::string> SharedMemoryName(
+ const std::optional<std::string>& path) const;
   bool AnswerChange(const Call& call) const;
 
   const View& view_;

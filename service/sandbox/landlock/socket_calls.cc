@@ -140,7 +140,7 @@ void SocketCalls::Create(const Call& call) {
 }
 
 // Landlock judges a Unix socket's path. A caller that slips in a TCP socket
-// gains nothing, since Listen then finds that it cannot bind it.
+// can never listen on it, since Listen then finds that it cannot bind it.
 void SocketCalls::Bind(const Call& call) {
   Socket* const socket = FindHeld(call);
   if (socket != nullptr && IsMapped(*socket)) {
@@ -212,7 +212,7 @@ void SocketCalls::Connect(const Call& call) {
   }
   if (error != 0) return call.Fail(error);
 
-  // A TCP caller can clear O_NONBLOCK meanwhile, and so stall its own sandbox.
+  // A caller that clears O_NONBLOCK meanwhile stalls only its own sandbox.
   const int copy = socket->copy.get();
   if ((fcntl(copy, F_GETFL) & O_NONBLOCK) != 0) {
     error = ErrorOf(connect(copy, &address->any, address->size));
