@@ -32,7 +32,7 @@ class FileCalls {
   void Link(const Call& call, int from_index, int to_index) const;
   void Unlink(const Call& call, int path_index) const;
   std::optional<std::string> SharedMemoryName(
- const std::optional<std::string>& path) const;
+      const std::optional<std::string>& path) const;
   bool AnswerChange(const Call& call) const;
 
   const View& view_;
