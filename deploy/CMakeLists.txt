@@ -1,7 +1,7 @@
 # What `cmake --install` installs of the service, and the Debian package of all that it installs.
 include(GNUInstallDirs)
 
-# grokd looks for its keeper and its gateway beside itself.
+# grokd looks for its other programs beside itself.
 install(TARGETS grokd grokd-gateway grokd-keeper grokd-landlock COMPONENT service)
 install(FILES grokd.service DESTINATION lib/systemd/system COMPONENT service)
 # The pinned CLI, if setup.sh has fetched it. It stays off PATH, where users have their own.

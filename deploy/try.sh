@@ -33,7 +33,7 @@ cp -r "$ROOT/deploy/demo/project" "$scratch/project"
 cwd=$scratch/project
 # An agent cannot be confined to a directory that holds these programs, as the checkout does.
 mkdir "$scratch/bin"
-cp "${grokd%/*}"/{grokd,grokd-gateway,grokd-keeper,grokd-landlock,grokctl} "$TOOLS/bin/grok" "$scratch/bin"
+cp "${grokd%/*}"/grok{d,d-gateway,d-keeper,d-landlock,ctl} "$TOOLS/bin/grok" "$scratch/bin"
 
 echo
 if [[ -z ${XAI_API_KEY:-} ]]; then
