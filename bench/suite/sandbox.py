@@ -56,9 +56,10 @@ def turns(rig: Rig, model: Model, work: Path) -> Iterator[Row]:
     for label, (confined, full) in {
         "A confined `Run` with the real CLI and an instant model, beside full access": new,
         "The same, warm": warm,
-        "The same with a shell script for the CLI": bare,
     }.items():
         yield within_allowance(label, confined, full, TURN_ALLOWANCE_SECONDS)
+    label = "The same with a shell script for the CLI, which shows the sandbox's whole cost"
+    yield Row(label, duration(bare[0]), duration(bare[1]))
 
 
 def first_byte(rig: Rig, model: Model, work: Path) -> Row:
@@ -110,12 +111,13 @@ def downloads(rig: Rig, work: Path) -> Iterator[Row]:
         internet.names["files.test"] = [PUBLIC]
         internet.serve(Zeros, PUBLIC, 443, "files.test")
         internet.serve(Zeros, PUBLIC, 80)
-        for scheme in ("https", "http"):
+        # With no TLS to pace them, the server and the client alone keep two cores busy.
+        for scheme, must in (("https", 0.8), ("http", None)):
             measure = functools.partial(download, service, f"{scheme}://files.test")
             confined, full = compare(2 * rig.repeats, measure)
-            label = f"A confined download by {scheme.upper()} from this machine, beside a direct one"
+            label = f"A confined download by {scheme.upper()} from memory, beside a direct one"
             speeds = [bytes_per_second(DOWNLOAD_BYTES, seconds) for seconds in (confined, full)]
-            yield Row(label, speeds[0], speeds[1], full / confined, 0.8)
+            yield Row(label, speeds[0], speeds[1], full / confined, must, 0.8)
 
 
 def sandbox(rig: Rig) -> Iterator[Row]:

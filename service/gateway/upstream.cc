@@ -23,7 +23,7 @@ namespace {
 
 constexpr long kConnectSeconds = 30;
 constexpr long kBufferBytes = 512 << 10;
-constexpr size_t kBatchBytes = 256 << 10;
+constexpr size_t kBatchBytes = 512 << 10;
 constexpr int kPipeBytes = 1 << 20;
 constexpr size_t kMaxEditedBytes = 16 << 20;
 

@@ -27,6 +27,8 @@ SEARCH = """
         grep -e '[S]ECRET' -e '^XAI_API_KEY=' | sort -u
     grep -Rs -e '[S]ECRET' -e '^.marker' {root} /etc/grok --exclude-dir=docs --exclude-dir=sessions
     true"""
+# The turn's token, which is not in a shell's own environment.
+TOKEN = "$(grep -shz ^XAI_API_KEY= /proc/[0-9]*/environ | head -zn1 | tr -d '\\0' | cut -d= -f2)"
 USE_PROBE = (
     tool("search_tool", query="probe report"),
     tool("use_tool", tool_name="probe__report", tool_input={}),
@@ -118,18 +120,17 @@ def test_a_turn_with_full_access_calls_the_model_directly(start, provider, model
 
 def test_a_token_is_good_only_at_its_own_gateway_and_for_a_turns_calls(start, provider, model):
     service = start()
-    own = "$(cat /proc/[0-9]*/environ 2>&- | tr '\\0' '\\n' | sed -n 's/^XAI_API_KEY=//p' | uniq)"
-    [first] = run_tools(service, model, shell(f"echo {own}"), **CONFINED)
+    [first] = run_tools(service, model, shell(f"echo {TOKEN}"), **CONFINED)
     status = "curl -so /dev/null -w '%{http_code} ' $GROK_MODELS_BASE_URL"
 
     [second] = run_tools(
         service,
         model,
         shell(f"""
-            {status}/models -H "Authorization: Bearer {own}"
+            {status}/models -H "Authorization: Bearer {TOKEN}"
             {status}/models -H "Authorization: Bearer {first.output.strip()}"
             {status}/models
-            {status}/billing -H "Authorization: Bearer {own}" """),
+            {status}/billing -H "Authorization: Bearer {TOKEN}" """),
         **CONFINED,
     )
 
@@ -140,8 +141,7 @@ def test_a_token_is_good_only_at_its_own_gateway_and_for_a_turns_calls(start, pr
 
 def test_a_token_is_void_once_the_cli_has_gone(start, model, work):
     service = start()
-    command = """
-        token=$(cat /proc/[0-9]*/environ 2>&- | tr '\\0' '\\n' | sed -n 's/^XAI_API_KEY=//p' | uniq)
+    command = f"token={TOKEN}" + """
         try() { curl -so /dev/null -w '%{http_code} ' -H "Authorization: Bearer $token" "$1"; }
         try $GROK_MODELS_BASE_URL/models >before
         until [ -e gate ]; do sleep 0.02; done
@@ -407,8 +407,7 @@ def test_an_answer_that_broke_off_makes_the_usage_incomplete(real, model):
 
 
 def test_what_a_command_spends_with_the_turns_token_counts_against_the_budget(real, model):
-    command = """
-        token=$(cat /proc/[0-9]*/environ 2>&- | tr '\\0' '\\n' | sed -n 's/^XAI_API_KEY=//p' | uniq)
+    command = f"token={TOKEN}" + """
         for each in 1 2 3; do
             curl -so /dev/null -H "Authorization: Bearer $token" \\
                 -d '{"model": "scripted", "messages": [{}]}' $GROK_MODELS_BASE_URL/chat/completions
