@@ -213,7 +213,10 @@ class Router {
     shared_.push_back(AddCredential(std::move(credential)));
     entry["key"] = shared_.back();
     entry["expires_at"] = "2999-01-01T00:00:00Z";
-    entry.erase("refresh_token");
+    for (auto member = entry.begin(); member != entry.end();) {
+      const bool is_secret = IsNameOfSecret(std::string(member->key()));
+      member = is_secret ? entry.erase(member) : member + 1;
+    }
     sign_ins_[Scope()] = std::move(entry);
   }
 

@@ -141,11 +141,14 @@ def test_a_token_is_good_only_at_its_own_gateway_and_for_a_turns_calls(start, pr
 
 def test_a_token_is_void_once_the_cli_has_gone(start, model, work):
     service = start()
-    command = f"token={TOKEN}" + """
+    command = (
+        f"token={TOKEN}"
+        + """
         try() { curl -so /dev/null -w '%{http_code} ' -H "Authorization: Bearer $token" "$1"; }
         try $GROK_MODELS_BASE_URL/models >before
         until [ -e gate ]; do sleep 0.02; done
         try $GROK_MODELS_BASE_URL/models >after"""
+    )
     wait = shell("until [ -s before ]; do sleep 0.02; done")
     model.script(shell(command, background=True), wait, answer("Done."))
     succeeded(service.Run(prompt="Go", cwd=str(work), detach_jobs=True, **CONFINED))
@@ -407,12 +410,15 @@ def test_an_answer_that_broke_off_makes_the_usage_incomplete(real, model):
 
 
 def test_what_a_command_spends_with_the_turns_token_counts_against_the_budget(real, model):
-    command = f"token={TOKEN}" + """
+    command = (
+        f"token={TOKEN}"
+        + """
         for each in 1 2 3; do
             curl -so /dev/null -H "Authorization: Bearer $token" \\
                 -d '{"model": "scripted", "messages": [{}]}' $GROK_MODELS_BASE_URL/chat/completions
         done
         sleep 100"""
+    )
     model.script(shell(command), answer("ok"))
 
     turn = real.Run(prompt="Go", token_budget=4000, **CONFINED)

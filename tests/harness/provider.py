@@ -61,6 +61,7 @@ class Provider(Server):
         entry = {
             "key": "access-SECRET-0",
             "refresh_token": "refresh-SECRET-0",
+            "id_token": "identity-SECRET",
             "auth_mode": "oidc",
             "create_time": (now - timedelta(hours=1)).isoformat(),
             "expires_at": (now + lifetime).isoformat(),
