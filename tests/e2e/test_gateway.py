@@ -25,7 +25,9 @@ KEY = "xai-SECRET-key"
 SEARCH = """
     for each in /proc/[0-9]*/environ /proc/[0-9]*/cmdline; do tr '\\0' '\\n' <$each; done 2>&1 |
         grep -e '[S]ECRET' -e '^XAI_API_KEY=' | sort -u
-    grep -Rs -e '[S]ECRET' -e '^.marker' {root} /etc/grok --exclude-dir=docs --exclude-dir=sessions
+    for each in {root} $GROK_HOME {root}/home/.grok/{{auth.json,{{managed_,}}config.toml}}; do
+        grep -Rs -e '[S]ECRET' -e '^.marker' --exclude-dir=docs --exclude-dir=sessions $each
+    done
     true"""
 # The turn's token, which is not in a shell's own environment.
 TOKEN = "$(grep -shz ^XAI_API_KEY= /proc/[0-9]*/environ | head -zn1 | tr -d '\\0' | cut -d= -f2)"
