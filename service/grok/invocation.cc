@@ -102,7 +102,7 @@ void Invocation::AddArguments(const std::vector<std::string>& arguments) {
 absl::StatusOr<process::Command> Invocation::Finish() && {
   if (!sandbox) return std::move(command);
   RETURN_IF_ERROR(LinkConfig(config, command.environment["GROK_HOME"]));
-  sandbox->ShowReadOnly(config);
+  if (Exists(config)) sandbox->ShowReadOnly(config);
   return sandbox->Wrap(backend, std::move(command));
 }
 

@@ -103,8 +103,8 @@ def test_a_workspace_turn_cannot_reach_what_a_full_one_can(real, model, root):
     connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{data}/grokd.sock')"
     attempts = [
         shell(f'python3 -c "{connect}"'),
-        shell(f"test -s {data}/token"),
-        shell(f"test -s {data}/grokd.db || test -s {data}/host_id"),
+        shell(f"grep -q . {data}/token"),
+        shell(f"grep -q . {data}/grokd.db || grep -q . {data}/host_id"),
         shell(f"grep -q data_dir /proc/{real.process.pid}/cmdline"),
         shell('grep -rq "session.s s3cre[t]" $GROK_HOME/sessions'),
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.agent import run_tools, succeeded
-from harness.jobs import until
+from harness.jobs import background, until
 from harness.machine import BLOCKED, READ_ONLY, UNDONE, WORKSPACE
 from harness.model import answer, shell, tool
 from harness.service import eventually
@@ -61,6 +61,29 @@ def test_the_users_own_sandbox_setting_does_not_break_a_turn(machine, real, mode
     assert (machine.work / "made").exists()
 
 
+def test_a_search_passes_over_what_is_hidden(machine):
+    (machine.work / "tokens").write_text("bot s3cret-token-of-the-bot\n")
+    machine.start(tokens_file=machine.work / "tokens")
+    command = "grep -rl -e '^on[e]$' -e 's3cre[t]' --exclude-dir=.git . && ls .. /etc >&2"
+
+    job = machine.service.StartJob(command=command, cwd=str(machine.work), access=READ_ONLY).job
+
+    assert (job.exit_code, job.stdout_tail) == (0, "./file\n")
+    assert "passwd" in job.stderr_tail
+
+
+def test_a_running_job_can_read_a_file_that_is_replaced_outside(machine):
+    machine.sh("echo old > ~/note")
+    service = machine.start(sandbox_read="~/note")
+    command = f"touch begun; {until(machine.work / 'gate')}; cat {machine.home}/note"
+    job_id = background(service, command, cwd=str(machine.work), access=WORKSPACE)
+    eventually((machine.work / "begun").exists)
+
+    machine.sh("echo new > ~/draft; mv ~/draft ~/note; touch gate")
+
+    assert service.WaitJob(job_id=job_id).job.stdout_tail == "old\n"
+
+
 def test_the_operator_can_allow_more(machine):
     machine.sh("mkdir ~/data ~/cache; echo x > ~/data/file")
     machine.start(sandbox_read="~/data", sandbox_write="~/cache", pass_env="OTHER,DB_*")
@@ -73,7 +96,7 @@ def test_the_operator_can_allow_more(machine):
 def test_a_home_is_its_sessions_alone_and_goes_with_it(machine):
     machine.turn("echo $HOME > home; touch ~/mark")
     machine.turn("test -e ~/mark")
-    machine.turn("test ! -e ~/mark; ! ls $(cat home)", session_id="other")
+    machine.turn("test ! -e ~/mark; ! cat $(cat home)/mark", session_id="other")
     home = Path((machine.work / "home").read_text().strip())
     assert (home / "mark").exists()
 
@@ -157,7 +180,9 @@ def test_what_is_planted_is_undone(machine, plant):
 
 def test_hooks_and_dot_git_cannot_be_replaced(machine):
     machine.turn("cp /bin/false .git/hooks/pre-commit || :")
-    machine.turn("cp -r .git new; cp /bin/false new/hooks/pre-commit; mv .git old && mv new .git; :")
+    machine.turn(
+        "cp -r .git new; cp /bin/false new/hooks/pre-commit; mv .git old && mv new .git; :"
+    )
     assert not (machine.work / ".git/hooks/pre-commit").exists()
     assert machine.sh("git log --format=%s") == "one\n"
 
@@ -175,7 +200,9 @@ def test_a_linked_worktree_leaves_nothing_for_the_others_to_run(machine):
     """
     machine.turn(plants, machine.home / "linked")
 
-    machine.sh("for each in . ../linked ../another; do git -C $each commit --allow-empty -m x; done")
+    machine.sh(
+        "for each in . ../linked ../another; do git -C $each commit --allow-empty -m x; done"
+    )
 
     assert not (machine.root / "ran").exists()
 

@@ -154,6 +154,13 @@ Fd FindChanged(const Call& call, const Change& change) {
 
 }  // namespace
 
+FileCalls::FileCalls(const View& view, const Fd& temporary)
+    : view_(view), temporary_(temporary), files_(view.OpenFiles()) {
+  mkdirat(temporary.get(), ".empty", S_IRUSR | S_IXUSR);
+  empty_directory_ =
+      Fd(openat(temporary.get(), ".empty", O_PATH | O_DIRECTORY | O_NOFOLLOW));
+}
+
 bool FileCalls::Answer(const Call& call) const {
   switch (call.number()) {
     case SYS_openat:
@@ -214,16 +221,21 @@ void FileCalls::Read(const Call& call, const Fd& file, int flags) const {
     call.ReturnFile(Fd(open(path.c_str(), O_RDONLY)), (flags & O_CLOEXEC) != 0);
   };
   const std::string real = RealPathOf(file);
-  const View::Entry& entry = view_.At(real);
-  if (!entry.replacement.empty()) return give(entry.replacement);
-  if (real.empty() || real.starts_with("/dev/")) return call.Continue();
-  if (entry.access == Access::kNone || IsOthersProcess(real)) {
-    // Programs pass over a file that is missing, but not one that is forbidden.
-    return IsCargoConfig(real) ? give("/dev/null") : call.Fail(ENOENT);
+  const auto is_directory = [&] { return S_ISDIR(StatusOf(file).st_mode); };
+  if (const auto single = files_.find(real); single != files_.end()) {
+    return give(NameOf(single->second));
   }
-  const bool is_served =
-      (real + "/").starts_with(kProcesses) ||
-      (view_.IsSplit(real) && S_ISDIR(StatusOf(file).st_mode));
+  if (real.empty() || real.starts_with("/dev/")) return call.Continue();
+  if (IsOthersProcess(real)) return call.Fail(ENOENT);
+  // As with bubblewrap, what is hidden seems missing or empty. Many programs
+  // pass over such a file, and stop at one that is forbidden.
+  if (view_.At(real).access == Access::kNone) {
+    if (!view_.IsOutlined(real) && !IsCargoConfig(real))
+      return call.Fail(ENOENT);
+    return give(is_directory() ? NameOf(empty_directory_) : "/dev/null");
+  }
+  const bool is_served = (real + "/").starts_with(kProcesses) ||
+                         (view_.IsSplit(real) && is_directory());
   return is_served ? give(NameOf(file)) : call.Continue();
 }
 

@@ -1,14 +1,15 @@
 // The supervisor's part in calls on files.
 //
 // Landlock decides what can be opened. The supervisor only adds what no rule
-// can say: the sandbox's own part of /proc, /dev/pts and /dev/shm, files that
-// are replaced, and the listing of split directories. It also makes each change
-// to a file's mode, owner, times, size or attributes, which Landlock would
-// allow on any file.
+// can say: the sandbox's own part of /proc, /dev/pts and /dev/shm, single files
+// that are shown or replaced, and the listing of split directories. It also
+// makes each change to a file's mode, owner, times, size or attributes, which
+// Landlock would allow on any file.
 
 #ifndef SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
 #define SERVICE_SANDBOX_LANDLOCK_FILE_CALLS_H_
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -20,8 +21,7 @@ namespace grokd::sandbox::landlock {
 
 class FileCalls {
  public:
-  FileCalls(const View& view, const Fd& temporary)
-      : view_(view), temporary_(temporary) {}
+  FileCalls(const View& view, const Fd& temporary);
 
   // Returns false, with no answer, if the call is of another kind.
   bool Answer(const Call& call) const;
@@ -37,6 +37,8 @@ class FileCalls {
 
   const View& view_;
   const Fd& temporary_;
+  const std::map<std::string, Fd> files_;
+  Fd empty_directory_;
 };
 
 }  // namespace grokd::sandbox::landlock

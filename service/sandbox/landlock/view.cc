@@ -88,6 +88,27 @@ const View::Entry& View::At(std::string_view real_path) const {
   return kNothing;
 }
 
+bool View::IsOutlined(const std::string& path) const {
+  const auto next = entries_.lower_bound(WithSlash(path));
+  return entries_.contains(path) ||
+         (next != entries_.end() && next->first.starts_with(WithSlash(path)));
+}
+
+std::map<std::string, Fd> View::OpenFiles() const {
+  std::map<std::string, Fd> files;
+  for (const auto& [path, entry] : entries_) {
+    if (!entry.replacement.empty()) {
+      files[path] = Fd(open(entry.replacement.c_str(), O_PATH));
+    } else if (entry.access == Access::kRead) {
+      Fd file = OpenWithoutLinks(AT_FDCWD, path);
+      if (!file.valid() || S_ISREG(StatusOf(file).st_mode)) {
+        files[path] = std::move(file);
+      }
+    }
+  }
+  return files;
+}
+
 bool View::IsSplit(const std::string& directory) const {
   const std::string prefix = WithSlash(directory);
   const Access own = At(directory).access;

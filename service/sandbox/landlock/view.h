@@ -40,6 +40,13 @@ class View {
 
   const Entry& At(std::string_view real_path) const;
 
+  // Whether the path has an entry, or is a directory on the way to one.
+  bool IsOutlined(const std::string& path) const;
+
+  // For each file that has an entry of its own, what is to be read there. It is
+  // opened with O_PATH, and stays the same if another file takes its name.
+  std::map<std::string, Fd> OpenFiles() const;
+
   // Whether something beneath the directory has less access than it does.
   // Landlock can only add rights on the way down, so they are then given to
   // each of its other entries instead of to the directory.
