@@ -32,6 +32,7 @@ def test_a_session_goes_on_from_turn_to_turn_under_its_rules(machine, real, mode
 
 @pytest.mark.usefixtures("both_ways")
 def test_a_read_only_turn_reads_its_directory_and_nothing_else(machine, real, model):
+    machine.sh("echo 'gitdir: /nowhere' > ../../.git; echo '*' > ../.ignore")
     paths = "file", machine.home / ".ssh/key", "/proc/self/environ"
     reads = [tool("read_file", target_file=str(path)) for path in paths]
     search = tool("grep", pattern="on[e]")

@@ -48,11 +48,11 @@ bool IsOthersProcess(const std::string& real) {
   return pid != 0 && pid != getpid() && !IsInSandbox(pid);
 }
 
-// Cargo looks for these in every directory above its own, and stops at one that
-// exists and cannot be read.
-bool IsCargoConfig(const std::string& real) {
+// Cargo and ripgrep look for these in every directory above their own, and fail
+// if one exists and cannot be read.
+bool IsSoughtFromBelow(const std::string& real) {
   return real.ends_with("/.cargo/config.toml") ||
-         real.ends_with("/.cargo/config");
+         real.ends_with("/.cargo/config") || real.ends_with("/.git");
 }
 
 // How a call names the file that it changes. Its other arguments follow.
@@ -230,7 +230,7 @@ void FileCalls::Read(const Call& call, const Fd& file, int flags) const {
   // As with bubblewrap, what is hidden seems missing or empty. Many programs
   // pass over such a file, and stop at one that is forbidden.
   if (view_.At(real).access == Access::kNone) {
-    if (!view_.IsOutlined(real) && !IsCargoConfig(real))
+    if (!view_.IsOutlined(real) && !IsSoughtFromBelow(real))
       return call.Fail(ENOENT);
     return give(is_directory() ? NameOf(empty_directory_) : "/dev/null");
   }
