@@ -32,14 +32,20 @@ def test_only_the_directory_the_system_and_the_toolchains_are_there(machine):
 
 @pytest.mark.usefixtures("both_ways")
 def test_with_no_option_set_a_command_finds_no_secret(machine, start_real, model):
+    machine.sh(r"""
+        printf '[model.mine]\napi_key = "s3cret"\n' | tee -a ~/dotfile ~/.grok/managed_config.toml
+        ln -sf ~/dotfile ~/.grok/config.toml
+    """)
     real = start_real(XAI_API_KEY="xai-s3cret")
     files = f"/proc/*/environ {real.data_dir}/token {machine.home}/.ssh/key $GROK_HOME/*.*"
+    files += f" {machine.home}/{{dotfile,.grok/config.toml,.grok/managed_config.toml}}"
     look = shell(f"{{ env; cat {files}; }} > seen; touch {machine.home}/out")
 
     run_tools(real, model, look, cwd=str(machine.work))
 
     seen = (machine.work / "seen").read_text(errors="replace")
-    assert "PATH=" in seen and "s3cret" not in seen and real.token() not in seen
+    assert "PATH=" in seen and "[model.mine]" in seen
+    assert "s3cret" not in seen and real.token() not in seen
     assert not (machine.home / "out").exists()
 
 
