@@ -15,7 +15,8 @@
 namespace grokd::sandbox::landlock {
 namespace {
 
-constexpr size_t kSmallestPageBytes = 4096;
+// A string is read in aligned pieces, none of which crosses into another page.
+constexpr size_t kPieceBytes = 512;
 
 std::string FolderOf(pid_t pid) { return "/proc/" + std::to_string(pid); }
 
@@ -39,14 +40,14 @@ bool Call::Write(int index, void* bytes, size_t size) const {
 
 std::optional<std::string> Call::ReadString(int index) const {
   std::string text;
-  std::array<char, kSmallestPageBytes> page;
+  std::array<char, kPieceBytes> piece;
   while (text.size() < PATH_MAX) {
     const uint64_t address = Word(index) + text.size();
-    const size_t size = page.size() - address % page.size();
-    if (!Copy(address, page.data(), size, /*writes=*/false))
+    const size_t size = piece.size() - address % piece.size();
+    if (!Copy(address, piece.data(), size, /*writes=*/false))
       return std::nullopt;
-    const size_t length = strnlen(page.data(), size);
-    text.append(page.data(), length);
+    const size_t length = strnlen(piece.data(), size);
+    text.append(piece.data(), length);
     if (length < size) return text;
   }
   errno = ENAMETOOLONG;

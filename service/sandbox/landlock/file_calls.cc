@@ -21,6 +21,8 @@ constexpr std::string_view kProcesses = "/proc/";
 constexpr std::string_view kTerminals = "/dev/pts/";
 constexpr std::string_view kSharedMemory = "/dev/shm/";
 
+constexpr size_t kMaxRememberedPaths = 1024;
+
 // Whether a process of the sandbox has the other end of /dev/pts/NUMBER.
 bool IsOwnTerminal(const std::string& number) {
   return std::ranges::any_of(ListDescriptors("fdinfo"), [&](const auto& info) {
@@ -161,7 +163,7 @@ FileCalls::FileCalls(const View& view, const Fd& temporary)
       Fd(openat(temporary.get(), ".empty", O_PATH | O_DIRECTORY | O_NOFOLLOW));
 }
 
-bool FileCalls::Answer(const Call& call) const {
+bool FileCalls::Answer(const Call& call) {
   switch (call.number()) {
     case SYS_openat:
       Open(call, call.Int(0), 1);
@@ -189,7 +191,7 @@ bool FileCalls::Answer(const Call& call) const {
   }
 }
 
-void FileCalls::Open(const Call& call, int directory, int path_index) const {
+void FileCalls::Open(const Call& call, int directory, int path_index) {
   const std::optional<std::string> path = call.ReadString(path_index);
   const int flags = call.Int(path_index + 1);
   if (!path) return call.Continue();
@@ -208,35 +210,44 @@ void FileCalls::Open(const Call& call, int directory, int path_index) const {
         Fd(openat(temporary_.get(), ".", flags, S_IRUSR | S_IWUSR)),
         (flags & O_CLOEXEC) != 0);
   }
-  if ((flags & (O_ACCMODE | O_CREAT)) != O_RDONLY) return call.Continue();
-  const Fd file =
-      call.Find(directory, *path, flags & (O_NOFOLLOW | O_DIRECTORY),
-                RESOLVE_NO_MAGICLINKS);
-  if (!file.valid()) return call.Continue();
-  Read(call, file, flags);
+  if ((flags & (O_ACCMODE | O_CREAT)) != O_RDONLY ||
+      left_to_landlock_.contains(*path)) {
+    return call.Continue();
+  }
+  const int lookup = flags & (O_NOFOLLOW | O_DIRECTORY);
+  const Fd file = call.Find(directory, *path, lookup, RESOLVE_NO_MAGICLINKS);
+  if (file.valid() && Read(call, file, flags)) return;
+  call.Continue();
+  if (lookup == 0 && path->starts_with('/') && !path->starts_with(kProcesses)) {
+    if (left_to_landlock_.size() == kMaxRememberedPaths) {
+      left_to_landlock_.clear();
+    }
+    left_to_landlock_.insert(*path);
+  }
 }
 
-void FileCalls::Read(const Call& call, const Fd& file, int flags) const {
+bool FileCalls::Read(const Call& call, const Fd& file, int flags) const {
+  // An empty path is that of no file.
   const auto give = [&](const std::string& path) {
     call.ReturnFile(Fd(open(path.c_str(), O_RDONLY)), (flags & O_CLOEXEC) != 0);
+    return true;
   };
-  const std::string real = RealPathOf(file);
   const auto is_directory = [&] { return S_ISDIR(StatusOf(file).st_mode); };
+  const std::string real = RealPathOf(file);
   if (const auto single = files_.find(real); single != files_.end()) {
     return give(NameOf(single->second));
   }
-  if (real.empty() || real.starts_with("/dev/")) return call.Continue();
-  if (IsOthersProcess(real)) return call.Fail(ENOENT);
+  if (real.empty() || real.starts_with("/dev/")) return false;
+  if (IsOthersProcess(real)) return give("");
   // As with bubblewrap, what is hidden seems missing or empty. Many programs
   // pass over such a file, and stop at one that is forbidden.
   if (view_.At(real).access == Access::kNone) {
-    if (!view_.IsOutlined(real) && !IsSoughtFromBelow(real))
-      return call.Fail(ENOENT);
+    if (!view_.IsOutlined(real) && !IsSoughtFromBelow(real)) return give("");
     return give(is_directory() ? NameOf(empty_directory_) : "/dev/null");
   }
   const bool is_served = (real + "/").starts_with(kProcesses) ||
                          (view_.IsSplit(real) && is_directory());
-  return is_served ? give(NameOf(file)) : call.Continue();
+  return is_served && give(NameOf(file));
 }
 
 // A name in /dev/shm stands for this name in the sandbox's own directory,

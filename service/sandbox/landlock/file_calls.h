@@ -12,6 +12,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_set>
 
 #include "service/base/fd.h"
 #include "service/sandbox/landlock/call.h"
@@ -24,11 +25,12 @@ class FileCalls {
   FileCalls(const View& view, const Fd& temporary);
 
   // Returns false, with no answer, if the call is of another kind.
-  bool Answer(const Call& call) const;
+  bool Answer(const Call& call);
 
  private:
-  void Open(const Call& call, int directory, int path_index) const;
-  void Read(const Call& call, const Fd& file, int flags) const;
+  void Open(const Call& call, int directory, int path_index);
+  // Returns false, with no answer, if the open can be left to Landlock.
+  bool Read(const Call& call, const Fd& file, int flags) const;
   void Link(const Call& call, int from_index, int to_index) const;
   void Unlink(const Call& call, int path_index) const;
   std::optional<std::string> SharedMemoryName(
@@ -39,6 +41,9 @@ class FileCalls {
   const Fd& temporary_;
   const std::map<std::string, Fd> files_;
   Fd empty_directory_;
+  // The CLI opens some files hundreds of times as it starts. An entry that is
+  // out of date allows nothing, since Landlock still decides.
+  std::unordered_set<std::string> left_to_landlock_;
 };
 
 }  // namespace grokd::sandbox::landlock

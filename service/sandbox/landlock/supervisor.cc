@@ -52,7 +52,7 @@ void AnswerProcessCall(const Call& call) {
 void Serve(const Fd& listener, const View& view, const Fd& temporary,
            bool has_own_network) {
   ioctl(listener.get(), kSetListenerFlags, kSynchronousWakeUp);
-  const FileCalls files(view, temporary);
+  FileCalls files(view, temporary);
   SocketCalls sockets(view, has_own_network);
   while (true) {
     seccomp_notif notice{};
