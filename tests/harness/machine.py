@@ -58,7 +58,7 @@ class Machine(ExitStack):
         parent = "/var/lib" if IS_ROOT else Path.home()
         self.root = Path(tempfile.mkdtemp(prefix="grokd-", dir=parent)).resolve()
         self.callback(shutil.rmtree, self.root)
-        self.callback(subprocess.run, ["chmod", "-R", "u+rwX", self.root], check=True)
+        self.callback(lambda: subprocess.run(["chmod", "-R", "u+rwX", self.root], check=True))
         self.home, self.work = self.root / "home", self.root / "home/project"
         self.service: Service | None = None
         self.internet = self.enter_context(Internet(self.root))
