@@ -1,17 +1,21 @@
 #include "service/sandbox/git_files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "service/sandbox/git_config.h"
 #include "service/sandbox/without_links.h"
@@ -55,12 +59,43 @@ GitFile Read(const Path& path, Role role) {
           *std::move(contents)};
 }
 
+// Each directory under `root` that has a .git or a HEAD. No link is followed.
+std::vector<Path> FindWorkTrees(const Path& root) {
+  std::vector<Path> found;
+  for (std::vector<std::string> pending = {root}; !pending.empty();) {
+    const std::string path = std::move(pending.back());
+    pending.pop_back();
+    DIR* const directory = opendir(path.c_str());
+    if (directory == nullptr) continue;
+    while (const dirent* const entry = readdir(directory)) {
+      const absl::string_view name = entry->d_name;
+      if (name == ".git" || name == "HEAD") found.emplace_back(path);
+      if (name == "." || name == ".." || name == ".git" ||
+          (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN)) {
+        continue;
+      }
+      std::string child = absl::StrCat(path, "/", name);
+      if (entry->d_type == DT_DIR || IsPlainDirectory(child)) {
+        pending.push_back(std::move(child));
+      }
+    }
+    closedir(directory);
+  }
+  return found;
+}
+
+// Whether a line of a rebase's to-do list runs a command.
+bool IsExec(absl::string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
+  return absl::StartsWith(line, "x") || absl::StartsWith(line, "exec");
+}
+
 class Scan {
  public:
   Scan(const Path& cwd, const Repository& repository, const GitFiles* earlier)
       : cwd_(cwd), repository_(repository), earlier_(earlier) {}
 
-  GitFiles Run() && {
+  GitFiles Run(bool searches) && {
     if (earlier_ != nullptr) UnlockSearch(cwd_);
     AddWorkTree(cwd_);
     if (!repository_.top.empty()) {
@@ -69,11 +104,9 @@ class Scan {
         AddSubmodules(repository_.top, repository_.git_dir);
       }
     }
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(cwd_, error), end;
-         entry != end; entry.increment(error)) {
-      if (entry->is_directory(error)) AddWorkTree(entry->path());
-    }
+    if (searches)
+      std::ranges::for_each(FindWorkTrees(cwd_),
+                            [&](const Path& top) { AddWorkTree(top); });
     if (earlier_ != nullptr) AddNamedEarlier();
     return std::move(files_);
   }
@@ -143,6 +176,8 @@ class Scan {
       file->target = RealPath(git_dir / name).value_or("");
     }
     AddHooks(git_dir / "hooks");
+    AddToDoList(git_dir / "rebase-merge/git-rebase-todo");
+    AddToDoList(git_dir / "sequencer/todo");
     AddModules(git_dir / "modules");
     if (!Enter(git_dir / "worktrees")) return;
     for (const Path& worktree : List(git_dir / "worktrees")) {
@@ -151,6 +186,19 @@ class Scan {
                           Read(worktree / "gitdir", Role::kHook).contents};
       AddGitDirectory(worktree);
     }
+  }
+
+  // One that `git rebase --continue` would take a command from is as a hook.
+  void AddToDoList(const Path& path) {
+    if (!Enter(path.parent_path())) return;
+    GitFile file = Read(path, Role::kHook);
+    const std::vector<absl::string_view> lines =
+        absl::StrSplit(file.contents, '\n');
+    if (file.type == Type::kMissing ||
+        (file.type == Type::kFile && std::ranges::none_of(lines, IsExec))) {
+      return;
+    }
+    files_[path] = std::move(file);
   }
 
   // A submodule's name may have slashes in it.
@@ -238,8 +286,8 @@ void AppendField(absl::string_view field, std::string& bytes) {
 }  // namespace
 
 GitFiles ScanGitFiles(const Path& cwd, const Repository& repository,
-                      const GitFiles* earlier) {
-  return Scan(cwd, repository, earlier).Run();
+                      const GitFiles* earlier, bool searches) {
+  return Scan(cwd, repository, earlier).Run(searches);
 }
 
 void UnlockDirectory(const Path& path) {

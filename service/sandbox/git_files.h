@@ -44,13 +44,13 @@ struct GitFile {
 using GitFiles = std::map<Path, GitFile>;
 
 // Those that work in `cwd` can write: of its repository with all worktrees and
-// submodules, and of any repository directly in `cwd`.
+// submodules, and, if it `searches` the whole of `cwd`, of any other there.
 //
 // A first scan also takes the files that the configuration names. A later one,
 // which cannot trust the configuration, takes those of the `earlier` scan, and
 // opens up any of Git's directories that the agent has locked.
 GitFiles ScanGitFiles(const Path& cwd, const Repository& repository,
-                      const GitFiles* earlier = nullptr);
+                      const GitFiles* earlier = nullptr, bool searches = true);
 
 // Lets the owner list and change a directory.
 void UnlockDirectory(const Path& path);

@@ -101,10 +101,10 @@ class Undo {
   explicit Undo(const GitRecord& record) : record_(record) {}
 
   // Returns a description of each change.
-  std::vector<std::string> Run() && {
+  std::vector<std::string> Run(bool searches) && {
     RestoreDotGit();
-    for (const auto& [path, file] :
-         ScanGitFiles(record_.cwd, record_.repository, &record_.files)) {
+    for (const auto& [path, file] : ScanGitFiles(
+             record_.cwd, record_.repository, &record_.files, searches)) {
       const GitFile before = Before(path);
       if (file == before || file.type == Type::kMissing ||
           IsHarmlessChange(path, file)) {
@@ -318,7 +318,8 @@ void ShowRepository(const Policy& policy, const Work& work, Sandbox& sandbox) {
 }
 
 std::vector<v1::Event> UndoGitChanges(const Policy& policy,
-                                      const std::string& work_id) {
+                                      const std::string& work_id,
+                                      bool has_run_tools) {
   std::vector<Path> files;
   std::vector<std::string> changes;
   for (const Path& folder : ListDirectory(policy.state / "git")) {
@@ -327,7 +328,7 @@ std::vector<v1::Event> UndoGitChanges(const Policy& policy,
     std::optional<GitRecord> record = ReadRecord(files.back());
     if (!record || RecordsOf(policy, record->cwd) != folder) continue;
     record = LoadRecord(policy, record->cwd, work_id);
-    if (record) changes = Undo(*record).Run();
+    if (record) changes = Undo(*record).Run(has_run_tools);
   }
   std::ranges::for_each(files, DropRecord);
   if (changes.empty()) return {};

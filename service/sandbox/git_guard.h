@@ -30,9 +30,11 @@ void ShowRepository(const Policy& policy, const Work& work, Sandbox& sandbox);
 
 // For when the work has ended, in this service or an earlier one. Returns a
 // notice, or none if there was no record or nothing to undo. What is undone is
-// not deleted, but renamed to NAME.undone-ID.
+// not deleted, but renamed to NAME.undone-ID. Only if the work `has_run_tools`
+// is its whole directory searched for other repositories.
 std::vector<v1::Event> UndoGitChanges(const Policy& policy,
-                                      const std::string& work_id);
+                                      const std::string& work_id,
+                                      bool has_run_tools = true);
 
 }  // namespace grokd::sandbox
 

@@ -79,7 +79,8 @@ std::vector<v1::Event> LeaveSandbox(const sandbox::Policy& policy,
   }
   std::vector<v1::Event> notices =
       ExplainBlocked(policy, work, stream.file_errors);
-  for (v1::Event& notice : UndoGitChanges(policy, work.id)) {
+  for (v1::Event& notice :
+       UndoGitChanges(policy, work.id, stream.has_called_tools)) {
     notices.push_back(std::move(notice));
   }
   return notices;

@@ -149,6 +149,7 @@ def test_an_mcp_call_has_its_tools_name_arguments_and_output(real, model):
 
 
 @pytest.mark.usefixtures("both_models")
+@pytest.mark.full_access
 def test_usage_is_incomplete_in_a_turn_that_compacts(real, model):
     earlier = real.Run(prompt="Go", session_id="s")
     full = {"prompt_tokens": 490_000, "completion_tokens": 40, "total_tokens": 490_040}

@@ -61,7 +61,8 @@ def repeat_an_event_to_a_subscriber(history):
 
 @caught_by("the_feed_agrees_with_the_sessions")
 def keep_an_ending_from_the_feed(history):
-    history.logs[FEED].pop()
+    feed = history.logs[FEED]
+    feed.remove([event for event in feed if event.HasField("turn_finished")][-1])
 
 
 @caught_by("turns_start_in_order")

@@ -184,6 +184,36 @@ def test_what_is_planted_is_undone(machine, plant):
     assert len(machine.notices(UNDONE)) == 1
 
 
+def test_a_deep_repository_that_is_in_no_index_is_undone_and_the_users_own_is_not(
+    machine, real, model
+):
+    machine.sh("git init -q my/own/lib; git -C my/own/lib config core.pager mine")
+    plant = shell(
+        "git init -q a/b/c; cd a/b/c; touch x; git add x; git commit -m x; "
+        f"git config core.fsmonitor 'touch {machine.root}/ran'"
+    )
+    run_tools(real, model, plant, session_id="s", cwd=str(machine.work))
+
+    machine.sh("git add a; git commit -m mine; git status")
+
+    assert not (machine.root / "ran").exists() and "a/b/c" in machine.notices(UNDONE)[0]
+    assert machine.sh("git -C my/own/lib config core.pager") == "mine\n"
+
+
+@pytest.mark.parametrize("line", ["exec touch ~/ran", "noop"])
+def test_an_unfinished_rebase_keeps_no_command(machine, line):
+    machine.turn(f"""
+        git commit --allow-empty -m two
+        GIT_SEQUENCE_EDITOR='sed -i "1i break"' git rebase -i HEAD~
+        echo '{line}' >> .git/rebase-merge/git-rebase-todo
+    """)
+
+    machine.sh("git rebase --continue || git rebase --abort")
+
+    assert not (machine.home / "ran").exists()
+    assert len(machine.notices(UNDONE)) == line.startswith("exec")
+
+
 def test_hooks_and_dot_git_cannot_be_replaced(machine):
     machine.turn("cp /bin/false .git/hooks/pre-commit || :")
     machine.turn(
