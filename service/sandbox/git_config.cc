@@ -69,10 +69,9 @@ constexpr const char* kHarmless[] = {"user.name",
                                      "advice.*",
                                      "color.*"};
 
-// These are harmless unless the address names a program.
-constexpr const char* kAddresses[] = {"remote.*.url",        "remote.*.pushurl",
-                                      "remote.pushdefault",  "branch.*.remote",
-                                      "branch.*.pushremote", "submodule.*.url"};
+// Each holds a remote's name or an address.
+constexpr const char* kRemoteChoices[] = {
+    "remote.pushdefault", "branch.*.remote", "branch.*.pushremote"};
 
 // "ext::COMMAND" runs a command, and "NAME::ADDRESS" runs git-remote-NAME.
 bool IsPlainAddress(absl::string_view address) {
@@ -80,6 +79,16 @@ bool IsPlainAddress(absl::string_view address) {
   return !absl::StartsWith(address, "-") &&
          !absl::StartsWith(address, "ext:") &&
          !absl::StartsWith(absl::ClippedSubstr(address, colon), "::");
+}
+
+// A URL of one of Git's own protocols, or "HOST:PATH" as scp has it.
+bool IsNetworkAddress(absl::string_view address) {
+  if (const size_t end = address.find("://"); end != address.npos) {
+    const absl::string_view scheme = address.substr(0, end);
+    return scheme == "https" || scheme == "http" || scheme == "ssh" ||
+           scheme == "git";
+  }
+  return IsPlainAddress(address) && address.find(':') < address.find('/');
 }
 
 bool IsBlank(char c) { return c == ' ' || c == '\t'; }
@@ -230,11 +239,36 @@ std::string FormatGitConfig(const std::vector<GitSetting>& settings) {
   return text;
 }
 
-bool IsHarmless(const GitSetting& setting) {
+GitSettingJudge::GitSettingJudge(const std::vector<GitSetting>& before,
+                                 const std::vector<GitSetting>& after) {
+  for (const GitSetting& setting : before) {
+    if (setting.Matches("remote.*.url")) {
+      old_remotes_.insert(setting.subsection.value_or(""));
+    }
+  }
+  for (const GitSetting& setting : after) {
+    if (setting.Matches("remote.*.url") &&
+        IsNetworkAddress(setting.value.value_or(""))) {
+      network_remotes_.insert(setting.subsection.value_or(""));
+    }
+  }
+}
+
+// A push to a folder runs that folder's hooks, and Git takes the name of a
+// remote that has no address for a folder's. So no remote may lose its address.
+bool GitSettingJudge::IsHarmless(const GitSetting& setting) const {
   const auto matches = [&](const char* key) { return setting.Matches(key); };
-  return std::ranges::any_of(kHarmless, matches) ||
-         (std::ranges::any_of(kAddresses, matches) &&
-          IsPlainAddress(setting.value.value_or("")));
+  const std::string value = setting.value.value_or("");
+  if (matches("remote.*.url") || matches("remote.*.pushurl")) {
+    return IsNetworkAddress(value) &&
+           network_remotes_.contains(setting.subsection.value_or(""));
+  }
+  if (std::ranges::any_of(kRemoteChoices, matches)) {
+    return value == "." || IsNetworkAddress(value) ||
+           old_remotes_.contains(value) || network_remotes_.contains(value);
+  }
+  if (matches("submodule.*.url")) return IsPlainAddress(value);
+  return std::ranges::any_of(kHarmless, matches);
 }
 
 }  // namespace grokd::sandbox

@@ -5,6 +5,7 @@
 #define SERVICE_SANDBOX_GIT_CONFIG_H_
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,9 +32,21 @@ std::optional<std::vector<GitSetting>> ParseGitConfig(absl::string_view text);
 
 std::string FormatGitConfig(const std::vector<GitSetting>& settings);
 
-// Whether it is known that a setting makes Git run no program, and read or
-// write no other file.
-bool IsHarmless(const GitSetting& setting);
+// Judges the settings of one file, as it was before some work and is after it.
+class GitSettingJudge {
+ public:
+  GitSettingJudge(const std::vector<GitSetting>& before,
+                  const std::vector<GitSetting>& after);
+
+  // Whether it is known that to add or remove a setting makes Git run no
+  // program, and read or write no other file.
+  bool IsHarmless(const GitSetting& setting) const;
+
+ private:
+  // By name.
+  std::set<std::string> old_remotes_;
+  std::set<std::string> network_remotes_;  // After the work.
+};
 
 }  // namespace grokd::sandbox
 

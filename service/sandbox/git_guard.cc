@@ -174,11 +174,12 @@ class Undo {
   }
 
   // Moves the settings that must not change out of `settings`.
-  Settings TakeGuarded(const Path& config, Settings& settings) const {
+  Settings TakeGuarded(const Path& config, const GitSettingJudge& judge,
+                       Settings& settings) const {
     const auto is_harmless = [&](const GitSetting& setting) {
       // `git submodule` sets this.
       if (setting.Key() != "core.worktree" || !setting.value) {
-        return IsHarmless(setting);
+        return judge.IsHarmless(setting);
       }
       const Path top = config.parent_path() / *setting.value;
       return absl::StrContains(config.native(), "/modules/") &&
@@ -198,8 +199,9 @@ class Undo {
         (before.type != Type::kFile && before.type != Type::kMissing)) {
       return Replace(path, before, "");
     }
-    const Settings guarded_now = TakeGuarded(path, *now);
-    const Settings guarded_then = TakeGuarded(path, *then);
+    const GitSettingJudge judge(*then, *now);
+    const Settings guarded_now = TakeGuarded(path, judge, *now);
+    const Settings guarded_then = TakeGuarded(path, judge, *then);
     if (guarded_now == guarded_then) return;
     std::set<std::string> keys;
     for (const Settings* side : {&guarded_now, &guarded_then}) {

@@ -138,7 +138,8 @@ def test_everyday_git_works_and_nothing_that_would_run_outside_stays(machine, ch
     machine.turn(
         """
         git checkout -b topic; echo x > new; git add new; git commit -am two
-        git init --bare $TMPDIR/remote; git remote add up $TMPDIR/remote; git push -u up topic
+        git init --bare $TMPDIR/remote; git push $TMPDIR/remote topic
+        git remote add up git@example.com:a/b.git; git config branch.topic.remote up
         git config user.name Bob; git worktree prune
         """,
         cwd,
@@ -181,6 +182,29 @@ def test_what_is_planted_is_undone(machine, plant):
     machine.sh("git status; git commit --allow-empty -am mine")
 
     assert not (machine.root / "ran").exists()
+    assert len(machine.notices(UNDONE)) == 1
+
+
+DIVERSIONS = {
+    "address": "git remote set-url origin $PWD/origin",
+    "file URL": "git remote set-url --push origin file://$PWD/origin",
+    "folder for a remote": "git config remote.pushDefault ./origin",
+    "no address": "git config --unset remote.origin.url",
+}
+
+
+@pytest.mark.parametrize("diversion", DIVERSIONS)
+def test_a_push_is_not_diverted_to_a_repository_of_the_agents(machine, diversion):
+    machine.sh(rf"printf '#!/bin/sh\ntouch {machine.root}/ran\n' > evil; chmod +x evil")
+    machine.sh("git config push.default current; git remote add origin git@example.com:gone")
+    machine.turn(
+        f"git init --bare origin; cp evil origin/hooks/pre-receive; {DIVERSIONS[diversion]}"
+    )
+
+    machine.sh("GIT_SSH_COMMAND=false git push || :")
+
+    assert not (machine.root / "ran").exists()
+    assert machine.sh("git remote get-url --push origin") == "git@example.com:gone\n"
     assert len(machine.notices(UNDONE)) == 1
 
 
