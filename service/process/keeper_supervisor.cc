@@ -107,7 +107,7 @@ absl::StatusOr<std::shared_ptr<Child>> KeeperSupervisor::StartRelay(
   if (!start.listener.valid()) return SystemError(handover.folder.native());
   Fd socket = ConnectIn(start.folder.get(), kSocketFile);
   if (!socket.valid()) return SystemError(handover.folder.native());
-  const auto child =
+  auto child =
       std::make_shared<RelayedChild>(loop_, children_, handover.folder);
   child->Connect(std::move(socket), std::move(handover.note));
   start.arguments = {keeper_, "--relay",
