@@ -2,6 +2,7 @@
 
 import fcntl
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,6 +53,7 @@ def memory(rig: Rig) -> Iterator[Row]:
         check("being caught up", all(next(call).caught_up for call in calls), True)
         each = (resident_kb(service) - busy) / streams
         yield budget(f"Each of {streams:,} idle subscribers", each, 100, "KB")
+        time.sleep(1)  # Until the workers that the burst of starts needed have ended.
         loaded = proc_field(pid, "status", "Threads")
         work = "Threads with all of those, beside idle"
         yield Row(work, str(loaded), str(threads), loaded / threads, 1.5, 1, is_ceiling=True)
