@@ -30,7 +30,9 @@ function ruleList(rules: string[]) {
 
 function describeNetwork(network: v1.Network | undefined) {
   if (!network) return undefined;
-  return network.mode === v1.NetworkMode.HOST ? "The host's own" : words(v1.NetworkMode[network.mode]);
+  return network.mode === v1.NetworkMode.HOST
+    ? "The host's own"
+    : words(v1.NetworkMode[network.mode]);
 }
 
 /** 1536 is "1.5 KiB". */
