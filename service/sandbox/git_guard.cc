@@ -61,6 +61,14 @@ bool ShareRecord(const Path& folder, const std::string& work_id) {
   });
 }
 
+// The record that the work has in `folder`, or can share there.
+std::optional<GitRecord> JoinRecord(const Path& folder,
+                                    const std::string& work_id) {
+  const std::lock_guard lock(records_mutex);
+  if (!ShareRecord(folder, work_id)) return std::nullopt;
+  return ReadRecord(folder / work_id);
+}
+
 absl::Status SaveRecord(const Path& folder, const std::string& work_id,
                         const GitRecord& record) {
   const std::lock_guard lock(records_mutex);
@@ -294,14 +302,18 @@ void PinRecorded(const Work& work, const GitRecord& record, Sandbox& sandbox) {
 
 absl::Status GuardGit(const Policy& policy, const Work& work) {
   if (work.access != v1::ACCESS_WORKSPACE) return absl::OkStatus();
-  GitRecord record{work.cwd, FindRepository(policy, work.cwd)};
-  record.files = ScanGitFiles(work.cwd, record.repository);
   const Path folder = RecordsOf(policy, work.cwd);
-  RETURN_IF_ERROR(SaveRecord(folder, work.id, record));
-  record = ReadRecord(folder / work.id).value_or(record);
-  const Path& common = record.repository.common;
+  std::optional<GitRecord> record = JoinRecord(folder, work.id);
+  if (!record) {
+    GitRecord fresh{work.cwd, FindRepository(policy, work.cwd)};
+    fresh.files = ScanGitFiles(work.cwd, fresh.repository);
+    RETURN_IF_ERROR(SaveRecord(folder, work.id, fresh));
+    // Other work may have saved one during the scan.
+    record = ReadRecord(folder / work.id).value_or(fresh);
+  }
+  const Path& common = record->repository.common;
   if (common.empty()) return absl::OkStatus();
-  return SaveRecord(RecordsOf(policy, common), work.id, record);
+  return SaveRecord(RecordsOf(policy, common), work.id, *record);
 }
 
 void ShowRepository(const Policy& policy, const Work& work, Sandbox& sandbox) {

@@ -237,7 +237,9 @@ class AcpRun final : public Run {
         IsFirstPrompt(context_.installation, conversation());
     const std::string text = ComposePrompt(
         spec(), conversation().cwd, is_first_prompt,
-        ReadInstructions(context_.installation, conversation(), spec()));
+        is_first_prompt
+            ? ReadInstructions(context_.installation, conversation(), spec())
+            : "");
     calls_.push_back({"prompt", Prompt(conversation(), spec(), text)});
   }
 

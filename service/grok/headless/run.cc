@@ -72,9 +72,11 @@ absl::StatusOr<Invocation> Prepare(const Installation& installation,
                    OptionFlags(spec, installation.environment));
   run.AddArguments(options);
   std::string& input = run.command.input;
-  input = ComposePrompt(spec, conversation.cwd,
-                        IsFirstPrompt(installation, conversation),
-                        ReadInstructions(installation, conversation, spec));
+  const bool is_first_prompt = IsFirstPrompt(installation, conversation);
+  input = ComposePrompt(spec, conversation.cwd, is_first_prompt,
+                        is_first_prompt
+                            ? ReadInstructions(installation, conversation, spec)
+                            : "");
   if (!spec.images().empty()) {
     input = boost::json::serialize(PromptBlocks(input, spec));
   }
