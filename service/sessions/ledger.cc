@@ -176,7 +176,7 @@ void Ledger::StopTurn(Transaction& transaction, const turns::TurnId& id) {
 void Ledger::FinishInterrupted(Transaction& transaction,
                                const std::vector<store::TurnKey>& turns) {
   for (const store::TurnKey key : turns) {
-    // This is rare, and waits for a few small files only.
+    // This is rare, and holds up other writes while it lists the directory.
     for (const v1::Event& notice : sandbox::UndoGitChanges(
              runtime_.sandbox, store::GetSession(transaction, key.session)
                                    .session.grok_thread_id())) {
